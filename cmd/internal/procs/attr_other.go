@@ -1,0 +1,9 @@
+//go:build !linux
+
+package procs
+
+import "syscall"
+
+func childAttributes() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setpgid: true}
+}

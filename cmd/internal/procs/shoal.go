@@ -1,0 +1,96 @@
+package procs
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	// portsPerNode is a node's listen port and the two that follow it.
+	portsPerNode = 3
+	formTimeout  = time.Minute
+)
+
+// ShoalConfig describes a Shoal cluster of real processes.
+type ShoalConfig struct {
+	Binary     string   // the shoal program
+	Dir        string   // gets each node's data directory and log; the caller removes it
+	Nodes      int      // 3 if zero
+	ServeFlags []string // added to every "shoal serve"
+	InitFlags  []string // added to "shoal init"
+}
+
+// Shoal is a running cluster. Nodes.Kill ends it.
+type Shoal struct {
+	Nodes Group    // named a, b, c and so on
+	Addrs []string // each node's client address, which a restart keeps
+}
+
+// StartShoal starts blank nodes, forms them into a cluster, and waits until
+// every member is up. ctx bounds only the start.
+func StartShoal(ctx context.Context, cfg ShoalConfig) (*Shoal, error) {
+	count := cmp.Or(cfg.Nodes, 3)
+	port, err := FreePorts(count * portsPerNode)
+	if err != nil {
+		return nil, fmt.Errorf("start %d Shoal nodes: %w", count, err)
+	}
+	if err := os.MkdirAll(cfg.Dir, 0o700); err != nil {
+		return nil, err
+	}
+	s := &Shoal{}
+	var specs []Spec
+	for i := range count {
+		name, addr := nodeName(i), Loopback(port+i*portsPerNode)
+		data := filepath.Join(cfg.Dir, name)
+		s.Addrs = append(s.Addrs, addr)
+		specs = append(specs, Spec{
+			Name: name, Path: cfg.Binary, Log: data + ".log",
+			Args: append([]string{"serve", "--name", name, "--data", data, "--listen", addr}, cfg.ServeFlags...),
+		})
+	}
+	if s.Nodes, err = StartGroup(specs); err != nil {
+		return nil, err
+	}
+	if err := s.form(ctx, cfg); err != nil {
+		s.Nodes.Kill()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Seeds is the cluster's addresses as client.Dial and --addr take them.
+func (s *Shoal) Seeds() string { return strings.Join(s.Addrs, ",") }
+
+func (s *Shoal) form(ctx context.Context, cfg ShoalConfig) error {
+	ctx, cancel := context.WithTimeout(ctx, formTimeout)
+	defer cancel()
+	ctx, unwatch := s.Nodes.Watch(ctx)
+	defer unwatch()
+	commands := [][]string{slices.Concat([]string{"init"}, cfg.InitFlags, s.Addrs)}
+	// Each node has its own view of who is up, and any of them may coordinate.
+	for _, addr := range s.Addrs {
+		commands = append(commands, []string{"wait", "--addr", addr})
+	}
+	for _, args := range commands {
+		if output, err := exec.CommandContext(ctx, cfg.Binary, args...).CombinedOutput(); err != nil {
+			return fmt.Errorf("shoal %s printed %q and failed: %w", args[0], output, cmp.Or(context.Cause(ctx), err))
+		}
+	}
+	return nil
+}
+
+// nodeName counts a to z, then aa, ab and so on.
+func nodeName(index int) string {
+	last := string(rune('a' + index%26))
+	if index < 26 {
+		return last
+	}
+	return nodeName(index/26-1) + last
+}
