@@ -1,0 +1,63 @@
+package client
+
+import (
+	"bytes"
+	"strings"
+	"time"
+
+	"github.com/shoal/shoal/client/wire"
+)
+
+// A Version stands for the values that one read saw. It is opaque text, good
+// for that key only. The zero Version saw nothing.
+type Version string
+
+// An Entry is what a key holds.
+type Entry struct {
+	Key string
+	// Values is empty if the key is absent. More than one are siblings: writes
+	// that did not see each other, oldest first by their writers' clocks.
+	Values [][]byte
+	// Info describes each of Values.
+	Info []Info
+	// Version goes to Write, to replace exactly these values.
+	Version Version
+	// Expires is when the last of Values expires; zero if one never does.
+	Expires time.Time
+	// Degraded says that a sloppy read heard from fewer owners than its count.
+	Degraded bool
+}
+
+// Info describes one value.
+type Info struct {
+	ContentType string
+	Written     time.Time
+	Expires     time.Time // zero if it never does
+}
+
+// entryOf copies e, so that a kept value does not pin the frame it came in.
+func entryOf(key string, e *wire.Entry) Entry {
+	out := Entry{Key: key, Version: Version(strings.Clone(e.Version)), Degraded: e.Degraded}
+	lasting := false
+	for _, v := range e.Values {
+		info := Info{ContentType: strings.Clone(v.ContentType), Written: time.UnixMilli(v.WrittenMs)}
+		if v.ExpiresMs == 0 {
+			lasting = true
+		} else if info.Expires = time.UnixMilli(v.ExpiresMs); info.Expires.After(out.Expires) {
+			out.Expires = info.Expires
+		}
+		out.Values, out.Info = append(out.Values, valueOf(v)), append(out.Info, info)
+	}
+	if lasting {
+		out.Expires = time.Time{}
+	}
+	return out
+}
+
+// valueOf never returns nil: an empty value is still a value.
+func valueOf(v *wire.Value) []byte {
+	if v.Data == nil {
+		return []byte{}
+	}
+	return bytes.Clone(v.Data)
+}

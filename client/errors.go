@@ -1,0 +1,103 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/shoal/shoal/client/wire"
+)
+
+// The classes of error, for use with errors.Is.
+var (
+	// ErrNotFound means that the key is absent, deleted or expired.
+	ErrNotFound = errors.New("not found")
+	// ErrConflict means that the key has siblings with different values. Read
+	// shows them, and a Write with that read's version replaces them.
+	ErrConflict = errors.New("conflict")
+	// ErrUnavailable means that the level could not be met, and nothing was written.
+	ErrUnavailable = errors.New("unavailable")
+	// ErrIndeterminate means that a write failed, but may have been applied, or
+	// may yet be until its deadline. No other error means that.
+	ErrIndeterminate = errors.New("indeterminate")
+	// ErrBusy means that the cluster had no room for the request before its deadline.
+	ErrBusy = errors.New("busy")
+	// ErrTooLarge means that a key, value or record would be over its limit.
+	ErrTooLarge = errors.New("too large")
+	// ErrNoBucket means that the bucket does not exist.
+	ErrNoBucket = errors.New("no such bucket")
+	// ErrInvalid means that the request makes no sense, such as an empty key,
+	// an impossible level or another key's version.
+	ErrInvalid = errors.New("invalid request")
+	// ErrClosed means that the Client was closed.
+	ErrClosed = errors.New("the client is closed")
+)
+
+var classes = map[wire.Code]error{
+	wire.Code_INVALID:       ErrInvalid,
+	wire.Code_TOO_LARGE:     ErrTooLarge,
+	wire.Code_NO_BUCKET:     ErrNoBucket,
+	wire.Code_UNAVAILABLE:   ErrUnavailable,
+	wire.Code_UNREACHABLE:   ErrUnavailable,
+	wire.Code_INDETERMINATE: ErrIndeterminate,
+	wire.Code_BUSY:          ErrBusy,
+}
+
+// A LevelError tells who did not answer a request that missed its level. Find
+// it with errors.As.
+type LevelError struct {
+	Needed, Answered int
+	// Missing maps the name of each member that did not answer to the reason.
+	Missing map[string]string
+}
+
+func (e *LevelError) Error() string {
+	return fmt.Sprintf("%d of %d required members answered", e.Answered, e.Needed)
+}
+
+// An opError is a failed operation on a key.
+type opError struct {
+	text   string
+	causes []error
+}
+
+func (e *opError) Error() string   { return e.text }
+func (e *opError) Unwrap() []error { return e.causes }
+
+// explain turns a failure into the error that callers see.
+func (c *Client) explain(ctx context.Context, op, key string, f *wire.Failure) error {
+	const shownKeyBytes = 80
+	if len(key) > shownKeyBytes {
+		key = key[:shownKeyBytes] + "..."
+	}
+	if key != "" {
+		op = fmt.Sprintf("%s %q", op, key)
+	}
+	e := &opError{text: op + ": " + f.Message}
+	if f.Code == wire.Code_INDETERMINATE {
+		e.text += "; the write may have been applied"
+	}
+	if class := classes[f.Code]; class != nil {
+		e.causes = append(e.causes, class)
+	}
+	if f.Needed > 0 {
+		level := &LevelError{Needed: int(f.Needed), Answered: int(f.Answered), Missing: map[string]string{}}
+		for _, m := range f.Missing {
+			level.Missing[m.Member] = m.Reason
+		}
+		e.causes = append(e.causes, level)
+	}
+	if !f.Code.Transient() {
+		return e
+	}
+	if deadline, ok := ctx.Deadline(); ctx.Err() != nil {
+		e.causes = append(e.causes, ctx.Err())
+	} else if ok && !time.Now().Before(deadline) {
+		e.causes = append(e.causes, context.DeadlineExceeded)
+	}
+	if c.ctx.Err() != nil {
+		e.causes = append(e.causes, ErrClosed)
+	}
+	return e
+}

@@ -1,0 +1,96 @@
+package client
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/shoal/shoal/client/link"
+	"github.com/shoal/shoal/client/wire"
+)
+
+// addresses lists where to look for a member: the seeds, then the rest.
+func (c *Client) addresses() []string {
+	addrs := slices.Clone(c.seeds)
+	if l := c.layout.Load(); l != nil {
+		for _, m := range l.members {
+			if addr := *m.addr.Load(); !slices.Contains(addrs, addr) {
+				addrs = append(addrs, addr)
+			}
+		}
+	}
+	return addrs
+}
+
+// findMember returns a connection to the first member that gives its layout.
+// It tries each address when the one before has failed or is slow. While a
+// member of the known cluster is in reach, no other cluster is accepted.
+func (c *Client) findMember(ctx context.Context) (*link.Conn, string, *wire.LayoutReply, *wire.Failure) {
+	const stagger, patience = 100 * time.Millisecond, 2 * time.Second
+	type found struct {
+		conn    *link.Conn
+		addr    string
+		reply   *wire.LayoutReply
+		failure *wire.Failure
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	addrs, results := c.addresses(), make(chan found)
+	try := func(addr string) {
+		r := found{addr: addr}
+		r.conn, r.reply, r.failure = c.askLayout(ctx, addr, patience)
+		results <- r
+	}
+	var best found
+	open := 0
+	take := func(r found) (settled bool) {
+		open--
+		known := c.layout.Load()
+		switch {
+		case r.failure != nil:
+			best.failure = link.Worse(best.failure, r.failure)
+		case ctx.Err() == nil && (known == nil || known.cluster == r.reply.Cluster):
+			best, r, settled = r, best, true
+		case best.conn == nil && slices.Contains(c.seeds, r.addr):
+			best, r = r, best
+		}
+		if r.conn != nil {
+			r.conn.Close()
+		}
+		return settled
+	}
+	for settled := false; !settled && open+len(addrs) > 0; {
+		var next <-chan time.Time
+		if len(addrs) > 0 {
+			go try(addrs[0])
+			addrs, open, next = addrs[1:], open+1, time.After(stagger)
+		}
+		select {
+		case r := <-results:
+			settled = take(r)
+		case <-next:
+		}
+	}
+	for cancel(); open > 0; {
+		take(<-results)
+	}
+	if best.conn == nil {
+		return nil, "", nil, link.Worse(best.failure, wire.Fail(wire.Code_UNREACHABLE, "no member answered"))
+	}
+	return best.conn, best.addr, best.reply, nil
+}
+
+func (c *Client) askLayout(ctx context.Context, addr string, patience time.Duration) (*link.Conn, *wire.LayoutReply, *wire.Failure) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	conn, err := link.NewConn(c.dial, addr)
+	if err != nil {
+		return nil, nil, wire.Fail(wire.Code_UNREACHABLE, "%s: %v", addr, err)
+	}
+	reply, err := wire.NewKVClient(conn).Layout(ctx, new(wire.LayoutRequest))
+	if err != nil {
+		conn.Close()
+		f := conn.Explain(err)
+		return nil, nil, wire.Fail(f.Code, "%s: %s", addr, f.Message)
+	}
+	return conn, reply, nil
+}

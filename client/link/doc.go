@@ -1,0 +1,13 @@
+// Package link carries many small calls on one gRPC stream. Clients and
+// members both use it. It is not a public API.
+//
+// A sender packs whatever is queued into one frame and never waits to fill it.
+// Replies come in any order. A large message travels in chunks, one to a
+// frame, so that small ones overtake it. No goroutine, timer or context is
+// made for a call.
+//
+// Every call ends exactly once. Its failure is INDETERMINATE unless the other
+// side certainly did not act on it. Its deadline is translated to the
+// receiver's monotonic clock, erring early, so a call that was held up on its
+// way is never taken for a fresh one.
+package link

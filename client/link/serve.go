@@ -1,0 +1,115 @@
+package link
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/shoal/shoal/client/wire"
+)
+
+// A Request is a call that has arrived. It must get exactly one Reply.
+type Request struct {
+	Method   wire.Method
+	Body     []byte
+	Deadline time.Time
+
+	id      uint64
+	session *session
+}
+
+// Reply answers r with body, unless failure is set. It never blocks, and has
+// encoded body when it returns.
+func (r *Request) Reply(body wire.Message, failure *wire.Failure) {
+	h := header{id: r.id, kind: outcomeOK}
+	if failure != nil {
+		h.kind, body = outcomeFailed, failure
+	}
+	r.session.reply(h, body)
+}
+
+// A session is the answering end of one stream.
+type session struct {
+	began       time.Time
+	wake        signal
+	end         context.CancelCauseFunc
+	silentBeats atomic.Int32
+
+	mu  sync.Mutex
+	out outbox
+}
+
+// Serve answers the calls on s until it breaks or ctx ends. handle gets each
+// frame's requests and must not block; it may keep the slice.
+func Serve(ctx context.Context, s Stream, maxMessageBytes int, handle func([]Request)) error {
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	sn := &session{began: time.Now(), wake: newSignal(), end: end}
+	sn.wake.send() // the first frame tells the caller this end's clock
+	// Only returning from the gRPC handler interrupts Send and Recv, so these
+	// two end just after Serve does.
+	go func() { end(send(ctx, s, sn.wake, sn.fill)) }()
+	go func() { end(sn.receive(s, &inbox{maxMessageBytes: maxMessageBytes}, handle)) }()
+	if err := keepBeat(ctx, sn.wake, &sn.silentBeats); !errors.Is(err, io.EOF) {
+		return err
+	}
+	return nil
+}
+
+func (sn *session) receive(s Stream, in *inbox, handle func([]Request)) error {
+	var requests []Request
+	for {
+		f, err := s.Recv()
+		if err != nil {
+			return err
+		}
+		sn.silentBeats.Store(0)
+		requests = requests[:0]
+		err = in.unpack(f, func(h header, body []byte) {
+			if wire.Method(h.kind) == wire.MethodPing {
+				sn.reply(header{id: h.id}, nil)
+				return
+			}
+			const farthest = math.MaxInt64 / int64(time.Microsecond)
+			deadline := time.Duration(min(int64(h.deadline)+f.ClockUs, farthest)) * time.Microsecond
+			requests = append(requests, Request{wire.Method(h.kind), body, sn.began.Add(deadline), h.id, sn})
+		})
+		if err != nil {
+			return err
+		}
+		if len(requests) > 0 {
+			handle(append([]Request(nil), requests...))
+			clear(requests)
+		}
+	}
+}
+
+// smallReplyBytes is the size up to which a reply is queued even in a full outbox.
+const smallReplyBytes = 1 << 10
+
+func (sn *session) reply(h header, body wire.Message) {
+	p := pack(body)
+	sn.mu.Lock()
+	defer sn.mu.Unlock()
+	if len(sn.out.full)*batchBytes >= 2*queueBytes {
+		sn.end(wire.Fail(wire.Code_BUSY, "the caller does not read its replies"))
+		return
+	}
+	if p.size > smallReplyBytes && sn.out.bytes >= queueBytes {
+		h.kind, p = outcomeFailed, pack(wire.Fail(wire.Code_INDETERMINATE, "the reply was dropped: too many are waiting to be sent"))
+	}
+	sn.out.add(h, p)
+	sn.wake.send()
+}
+
+func (sn *session) fill(f *wire.Frame) bool {
+	sn.mu.Lock()
+	defer sn.mu.Unlock()
+	sn.out.take(f)
+	f.ClockUs = time.Since(sn.began).Microseconds()
+	return sn.out.bytes > 0
+}

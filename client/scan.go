@@ -1,0 +1,76 @@
+package client
+
+import (
+	"context"
+	"iter"
+	"time"
+
+	"github.com/shoal/shoal/client/wire"
+)
+
+// Scan yields the entries whose keys start with prefix, in byte order. It is
+// not a snapshot, but a key that is present throughout comes exactly once. If
+// a page cannot be read at its level, the error is the last item.
+func (b *Bucket) Scan(ctx context.Context, prefix string, options ...ReadOption) iter.Seq2[Entry, error] {
+	return b.ScanAfter(ctx, prefix, "", options...)
+}
+
+// ScanAfter is Scan from just after the given key.
+func (b *Bucket) ScanAfter(ctx context.Context, prefix, after string, options ...ReadOption) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		err := b.scan(ctx, prefix, after, applyAll(b.defaults, options), false, func(e *wire.Entry) bool {
+			return yield(entryOf(string(e.Key), e), nil)
+		})
+		if err != nil {
+			yield(Entry{}, err)
+		}
+	}
+}
+
+// Keys is Scan without the values.
+func (b *Bucket) Keys(ctx context.Context, prefix string, options ...ReadOption) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		err := b.scan(ctx, prefix, "", applyAll(b.defaults, options), true, func(e *wire.Entry) bool {
+			return yield(string(e.Key), nil)
+		})
+		if err != nil {
+			yield("", err)
+		}
+	}
+}
+
+// firstPageEntries keeps a scan that stops early cheap.
+const firstPageEntries = 100
+
+func (b *Bucket) scan(ctx context.Context, prefix, after string, s settings, keysOnly bool, each func(*wire.Entry) bool) error {
+	body := &wire.ScanRequest{Bucket: b.name, Prefix: []byte(prefix), After: []byte(after), Limit: firstPageEntries, KeysOnly: keysOnly}
+	var f *wire.Failure
+	for body.Consistency, f = s.consistency(s.read); f == nil; body.Limit = wire.MaxPageEntries {
+		var page wire.Page
+		if f = b.page(ctx, body, &page); f != nil {
+			break
+		}
+		for _, e := range page.Entries {
+			if !each(e) {
+				return nil
+			}
+		}
+		if body.After = page.Cursor; len(page.Cursor) == 0 {
+			return nil
+		}
+	}
+	return b.client.explain(ctx, "scan", prefix, f)
+}
+
+func (b *Bucket) page(ctx context.Context, body *wire.ScanRequest, page *wire.Page) *wire.Failure {
+	ctx, cancel := context.WithDeadline(ctx, time.Now().Add(b.client.timeout))
+	defer cancel()
+	reply, f := b.client.send(ctx, request{wire.MethodScan, body, b.name, string(body.Prefix) + string(body.After), true})
+	if f != nil {
+		return f
+	}
+	if err := page.UnmarshalVTUnsafe(reply); err != nil {
+		return wire.Fail(wire.Code_UNAVAILABLE, "malformed reply: %v", err)
+	}
+	return nil
+}

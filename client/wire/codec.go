@@ -1,0 +1,53 @@
+package wire
+
+import (
+	"google.golang.org/grpc/encoding"
+	"google.golang.org/grpc/encoding/proto"
+	"google.golang.org/grpc/mem"
+)
+
+// A Message is a generated message. Decoding keeps pointers into its input.
+type Message interface {
+	SizeVT() int
+	MarshalToSizedBufferVT([]byte) (int, error)
+	UnmarshalVTUnsafe([]byte) error
+}
+
+// Append appends m, whose SizeVT is size, to b.
+func Append(b []byte, m Message, size int) []byte {
+	b = append(b, make([]byte, size)...)
+	_, _ = m.MarshalToSizedBufferVT(b[len(b)-size:]) // cannot fail, given the size
+	return b
+}
+
+// Decode reads a request into m, and names the cause if it is malformed.
+func Decode(b []byte, m Message) *Failure {
+	if err := m.UnmarshalVTUnsafe(b); err != nil {
+		return Fail(Code_INVALID, "malformed message: %v", err)
+	}
+	return nil
+}
+
+// Codec is gRPC's protobuf codec, made faster for this package's messages.
+type Codec struct{}
+
+// Name implements encoding.CodecV2.
+func (Codec) Name() string { return proto.Name }
+
+// Marshal implements encoding.CodecV2.
+func (Codec) Marshal(v any) (mem.BufferSlice, error) {
+	m, ok := v.(Message)
+	if !ok {
+		return encoding.GetCodecV2(proto.Name).Marshal(v)
+	}
+	return mem.BufferSlice{mem.SliceBuffer(Append(nil, m, m.SizeVT()))}, nil
+}
+
+// Unmarshal implements encoding.CodecV2.
+func (Codec) Unmarshal(data mem.BufferSlice, v any) error {
+	m, ok := v.(Message)
+	if !ok {
+		return encoding.GetCodecV2(proto.Name).Unmarshal(data, v)
+	}
+	return m.UnmarshalVTUnsafe(data.Materialize())
+}

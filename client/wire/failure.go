@@ -1,0 +1,63 @@
+package wire
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+)
+
+// Fail returns a failure of the given class.
+func Fail(code Code, format string, args ...any) *Failure {
+	return &Failure{Code: code, Message: strings.ToValidUTF8(fmt.Sprintf(format, args...), "?")}
+}
+
+func (f *Failure) Error() string { return f.Message }
+
+// WithCode returns a copy of f in another class.
+func (f *Failure) WithCode(code Code) *Failure {
+	return &Failure{Code: code, Message: f.Message, Needed: f.Needed, Answered: f.Answered, Missing: f.Missing}
+}
+
+// Transient reports whether the same request might succeed later or elsewhere.
+// That does not make it safe to send again: see INDETERMINATE.
+func (c Code) Transient() bool {
+	return c == Code_UNAVAILABLE || c == Code_UNREACHABLE || c == Code_BUSY || c == Code_INDETERMINATE
+}
+
+// FailureOf returns the failure in err, which may be a gRPC status. Any other
+// error gets the class otherwise.
+func FailureOf(err error, otherwise Code) *Failure {
+	if f, ok := errors.AsType[*Failure](err); ok {
+		return f
+	}
+	st := status.Convert(err)
+	for _, detail := range st.Details() {
+		if f, ok := detail.(*Failure); ok {
+			return f
+		}
+	}
+	return Fail(otherwise, "%s", st.Message())
+}
+
+// GRPCStatus is how gRPC reports f. An indeterminate write is never
+// Unavailable, which gRPC clients take as leave to send it again.
+func (f *Failure) GRPCStatus() *status.Status {
+	code := codes.Internal
+	switch f.Code {
+	case Code_INVALID, Code_TOO_LARGE:
+		code = codes.InvalidArgument
+	case Code_NO_BUCKET:
+		code = codes.NotFound
+	case Code_UNAVAILABLE, Code_UNREACHABLE:
+		code = codes.Unavailable
+	case Code_INDETERMINATE:
+		code = codes.DeadlineExceeded
+	case Code_BUSY:
+		code = codes.ResourceExhausted
+	}
+	st, _ := status.New(code, f.Message).WithDetails(f) // fails only for codes.OK
+	return st
+}

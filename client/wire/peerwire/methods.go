@@ -1,0 +1,22 @@
+// Package peerwire is the protocol between members. It is not a public API.
+package peerwire
+
+import "github.com/shoal/shoal/client/wire"
+
+// The methods of Peer.Link. It also carries those of KV.Link, for requests
+// that a member forwards.
+const (
+	MethodMerge   wire.Method = 32 + iota // Merge -> Merged
+	MethodRead                            // Read -> Found
+	MethodScan                            // Scan -> Scanned
+	MethodPush                            // Batch -> Empty, once synced
+	MethodCompare                         // Compare -> Digests
+	MethodDescend                         // Descend -> Digests
+	MethodList                            // List -> Listing
+	MethodFetch                           // Fetch -> Batch
+	MethodSync                            // Empty -> Empty, once synced
+	MethodPulse                           // Pulse -> Pulse
+	MethodMend                            // Mend -> wire.RepairProgress
+	MethodStatus                          // Empty -> wire.MemberStatus
+	MethodInspect                         // wire.InspectRequest -> wire.Inspection
+)
