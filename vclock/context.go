@@ -1,6 +1,7 @@
 package vclock
 
 import (
+	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
@@ -25,6 +26,7 @@ type Signer struct{ macs sync.Pool }
 
 // NewSigner returns a signer for the cluster that has the given secret.
 func NewSigner(secret []byte) *Signer {
+	secret = bytes.Clone(secret) // the pool reads it again whenever it runs empty
 	return &Signer{macs: sync.Pool{New: func() any { return hmac.New(sha256.New, secret) }}}
 }
 

@@ -21,8 +21,11 @@ type Horizon struct {
 // Never is a horizon that is not reached.
 var Never = Horizon{Epoch: math.MaxUint64, Expired: math.MaxInt64}
 
-// Reaches reports whether h is at or past o in both respects.
-func (h Horizon) Reaches(o Horizon) bool { return h.Epoch >= o.Epoch && h.Expired >= o.Expired }
+// Reaches reports whether h is at or past o in both respects. Nothing reaches
+// Never, not even Never itself.
+func (h Horizon) Reaches(o Horizon) bool {
+	return o != Never && h.Epoch >= o.Epoch && h.Expired >= o.Expired
+}
 
 // Due returns the first horizon at which the entry e of r can be removed: once
 // it is stable, and its versions are all tombstones or expired.
