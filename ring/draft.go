@@ -31,9 +31,11 @@ type draft struct {
 
 // A point is a member as the hash ring sees it.
 type point struct {
-	ID
+	name  string
 	index int
 }
+
+func (p point) String() string { return p.name }
 
 type hasher struct{}
 
@@ -46,7 +48,7 @@ func newDraft(previous *Table, members []Member, width int) *draft {
 	var points []consistent.Member
 	for i, m := range members {
 		d.ids = append(d.ids, m.ID)
-		points = append(points, point{m.ID, i})
+		points = append(points, point{m.ID.String(), i})
 	}
 	d.ring = consistent.New(points, consistent.Config{Hasher: hasher{}, PartitionCount: Partitions * width, ReplicationFactor: 20, Load: 1.1})
 	d.random = rand.New(rand.NewPCG(xxh3.HashString(fmt.Sprint(d.ids)), 0))
