@@ -1,0 +1,116 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/shoal/shoal/store/internal/disk"
+)
+
+const (
+	// tick is how often free space is measured.
+	tick = time.Second
+	// A backlog too small to call for a flush gets one after this many ticks.
+	flushTicks = 10
+	// The journal gives its space back after this many ticks with no change.
+	trimTicks = 30
+)
+
+func (s *Store) flushLoop() {
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	var waited, idle int
+	for {
+		select {
+		case <-s.running.Done():
+			return
+		case <-s.flushDue:
+		case <-ticker.C:
+			s.measureFree()
+			if s.backlog.journal.Load() > 0 {
+				waited++
+			} else if idle++; idle == trimTicks {
+				s.journal.Trim()
+			}
+		}
+		if waited < flushTicks && !s.backlog.reaches(s.limits.flush) {
+			continue
+		}
+		if err := s.flush(s.awaitRoom); err != nil {
+			if !errors.Is(err, ErrClosed) {
+				s.fail(err)
+			}
+			return
+		}
+		waited, idle = 0, 0
+	}
+}
+
+// awaitRoom holds a flush back while the disk is past the second mark.
+func (s *Store) awaitRoom(bytes int64) error {
+	for s.room(bytes) != nil {
+		select {
+		case <-s.running.Done():
+			return context.Cause(s.running)
+		case <-time.After(tick):
+		}
+	}
+	return nil
+}
+
+// flush moves the memory table to Badger.
+func (s *Store) flush(room disk.Room) error {
+	s.writing.take()
+	defer s.writing.give()
+
+	// An entry is appended under its key's lock, so the pass below finds every
+	// change through applied, or a later one of the same key.
+	journaled, applied := s.backlog.journal.Load(), s.journal.Last()
+	s.arrivals.rotate()
+	count := 0
+	s.eachShard(func(sh *shard) { count += len(sh.changes) })
+	writes := make([]disk.Write, 0, count+count/8)
+	s.eachShard(func(sh *shard) {
+		for _, c := range sh.changes {
+			c.taken = true
+			writes = append(writes, c.Write)
+		}
+	})
+	err := s.journal.Wait(s.journal.Last())
+	if err == nil {
+		err = s.db.Apply(writes, applied, room)
+	}
+	if err != nil {
+		s.distrustDisk()
+		return err
+	}
+	s.journal.Release(applied)
+	s.backlog.journal.Add(-journaled)
+	s.arrivals.settle()
+	s.eachShard(s.retire)
+	s.flushes.Add(1)
+	return nil
+}
+
+// retire moves the changes that were flushed, and still stand, to the cache.
+func (s *Store) retire(sh *shard) {
+	for id, c := range sh.changes {
+		if c.taken {
+			delete(sh.changes, id)
+			s.backlog.memory.Add(-c.memory())
+			sh.cache.put(s.locate(c.Entry.ID()).hash, c.Entry, s.cacheShare())
+		}
+	}
+}
+
+// distrustDisk drops all that memory assumes about what Badger holds.
+func (s *Store) distrustDisk() {
+	s.eachShard(func(sh *shard) {
+		sh.cache = cache{}
+		for id, c := range sh.changes {
+			c.Replaces, c.taken = disk.Unknown, false
+			s.arrivals.add(id)
+		}
+	})
+}

@@ -1,0 +1,109 @@
+package disk
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/dgraph-io/badger/v4"
+)
+
+// Get returns the entry for id in v, or in the present view if v is nil. It is
+// nil if there is no such record.
+func (db *DB) Get(v *View, id []byte) (e Entry, err error) {
+	// Badger keeps its argument; the copy lets the caller's stay on the stack.
+	key := bytes.Clone(id)
+	err = db.read(v, func(v *View) (err error) {
+		if e, err = get(v.txn, key); err != nil {
+			// Collect can move a value between the lookup and the read.
+			e, err = get(v.txn, key)
+		}
+		return err
+	})
+	return e, err
+}
+
+func get(txn *badger.Txn, id []byte) (e Entry, err error) {
+	item, err := txn.Get(id)
+	if errors.Is(err, badger.ErrKeyNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, &Fault{Cause: err}
+	}
+	var trusted bool
+	err = item.Value(func(stored []byte) error {
+		e = unseal(id, stored)
+		trusted = e == nil && vouches(id, stored)
+		return nil
+	})
+	if e != nil {
+		return e, nil
+	}
+	fault := &Fault{Cause: errors.Join(fmt.Errorf("the record %q fails its checksum", id), err)}
+	if trusted || indexed(txn, id) {
+		fault.ID = string(id)
+	}
+	return nil, fault
+}
+
+func indexed(txn *badger.Txn, id []byte) bool {
+	_, err := txn.Get([]byte(IndexKey(string(id))))
+	return err == nil
+}
+
+// A Row is one record key or index key.
+type Row struct {
+	Key string
+	// Entry is the record, if it was at hand and is sound. Otherwise use Get.
+	Entry Entry
+	// Version is that of the view in which the row was found.
+	Version uint64
+}
+
+// List returns up to limit rows whose keys begin with prefix and are not below
+// from, in order. They come from v, or from the present view if v is nil.
+func (db *DB) List(v *View, prefix, from string, limit int) (rows []Row, err error) {
+	err = db.read(v, func(v *View) error {
+		it := v.txn.NewIterator(badger.IteratorOptions{Prefix: []byte(prefix)})
+		defer it.Close()
+		for it.Seek([]byte(from)); it.Valid(); it.Next() {
+			row, err := readRow(it.Item())
+			if err != nil {
+				return err
+			}
+			if row.Key < from || len(rows) > 0 && row.Key == from {
+				return &Fault{Cause: fmt.Errorf("the key %q is out of order", row.Key)}
+			}
+			if rows == nil {
+				rows = make([]Row, 0, limit)
+			}
+			row.Version, from = v.version, row.Key
+			if rows = append(rows, row); len(rows) == limit {
+				break
+			}
+		}
+		return nil
+	})
+	return rows, err
+}
+
+func readRow(item *badger.Item) (Row, error) {
+	row := Row{Key: string(item.Key())}
+	id := IDOf(row.Key)
+	sound := isID(id)
+	var err error
+	if sound && item.ValueSize() < valueLogThreshold {
+		err = item.Value(func(value []byte) error {
+			if id != row.Key {
+				sound = bytes.Equal(value, idChecksum(item.Key()[leafPrefixSize:])) && IndexKey(id) == row.Key
+			} else {
+				row.Entry = unseal(item.Key(), value)
+			}
+			return nil
+		})
+	}
+	if !sound || err != nil {
+		return Row{}, &Fault{Cause: errors.Join(fmt.Errorf("the key %q fails its checksum", row.Key), err)}
+	}
+	return row, nil
+}

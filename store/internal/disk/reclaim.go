@@ -1,0 +1,95 @@
+package disk
+
+import (
+	"encoding/binary"
+	"errors"
+	"io/fs"
+
+	"github.com/dgraph-io/badger/v4"
+)
+
+// Badger frees a replaced record only when a compaction happens to meet both
+// versions, and it compacts only as new keys push old ones down. Deletes and
+// value-log pointers are too small to push. So the DB counts the garbage that
+// they leave, and forces the steps: Rotate, Compact, Collect.
+
+const (
+	// A value-log file is rewritten when this share of it is garbage.
+	collectRatio = 0.4
+	// The value-log file in use is ended early if it is larger than this.
+	sealBytes = 32 << 20
+)
+
+// Garbage estimates the bytes that Rotate, Compact and Collect would free. It
+// is zero while a view is pinned, as that keeps old versions alive.
+func (db *DB) Garbage() int64 {
+	if db.pins.Load() > 0 {
+		return 0
+	}
+	return db.garbage.Load()
+}
+
+// Rotate moves Badger's memory table into its tables, and ends a large
+// value-log file. Badger has no call for either, but dropping a prefix does the
+// first, and a transaction with enough values does the second. Reads of Badger
+// wait while level 0 is compacted.
+func (db *DB) Rotate(room Room) error {
+	e := db.engine
+	var active int64
+	eachFile(e.dir, ".vlog", func(_ string, info fs.FileInfo) { active = allocated(info) })
+	count, filler := uint32(1), []byte{0}
+	if active > sealBytes {
+		count, filler = e.Opts().ValueLogMaxEntries+1, make([]byte, valueLogThreshold)
+	}
+	w := newWriter(e, room)
+	defer w.discard()
+	for i := range count {
+		if err := w.set(binary.BigEndian.AppendUint32([]byte{fillerTag}, i), filler); err != nil {
+			return err
+		}
+	}
+	if err := w.finish(State{Flushed: true, Applied: db.state.Applied}); err != nil {
+		return err
+	}
+	db.garbage.Store(0)
+	// A compaction keeps every version that the oldest open view could need.
+	db.publish(e)
+	return e.DropPrefix([]byte{fillerTag})
+}
+
+type interruption struct{ error }
+
+// Compact merges all tables into one level. It asks room before each step.
+func (db *DB) Compact(room Room) (err error) {
+	e := db.current()
+	// Flatten takes no context, but holds no lock between its steps.
+	e.log.beforeStep = func() {
+		if err := room(0); err != nil {
+			panic(interruption{err})
+		}
+	}
+	defer func() {
+		if p := recover(); p != nil {
+			stop, ok := p.(interruption)
+			if !ok {
+				panic(p)
+			}
+			err = stop.error
+		}
+	}()
+	return e.Flatten(1)
+}
+
+// Collect rewrites the value-log files that compactions have found to be largely garbage.
+func (db *DB) Collect(room Room) error {
+	for {
+		if err := room(0); err != nil {
+			return err
+		}
+		if err := db.current().RunValueLogGC(collectRatio); errors.Is(err, badger.ErrNoRewrite) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
