@@ -96,7 +96,7 @@ func (b *batch) reset() {
 type found struct {
 	first Seq
 	body  []byte // nil unless it is whole
-	end   int    // the offset after a whole body
+	start int    // the offset of the header
 }
 
 // findBatches yields every valid header with the given salt in a segment's
@@ -115,12 +115,12 @@ func findBatches(data []byte, salt uint64) iter.Seq[found] {
 				at++
 				continue
 			}
+			f := found{first: Seq(binary.LittleEndian.Uint64(h[8:])), start: at}
 			at += headerSize
-			f := found{first: Seq(binary.LittleEndian.Uint64(h[8:]))}
 			n, rest := binary.LittleEndian.Uint64(h[16:]), data[at:]
 			if n <= uint64(len(rest)) && checksum(0, rest[:n]) == binary.LittleEndian.Uint32(h[24:]) {
 				at += int(n)
-				f.body, f.end = rest[:n], at
+				f.body = rest[:n]
 			}
 			if !yield(f) {
 				return

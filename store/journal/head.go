@@ -65,8 +65,8 @@ func (h *head) write(f File) error {
 	return nil
 }
 
-// readHead returns the newest whole copy in f, and makes the other one equal to
-// it, so that the next write has a copy to fall back on.
+// readHead returns the newest whole copy in f, and makes it durable in both
+// places, so that the next write has a copy to fall back on.
 func readHead(f File) (h head, found bool, err error) {
 	var copies [len(headCopies)][]byte
 	for i, at := range headCopies {
@@ -79,11 +79,10 @@ func readHead(f File) (h head, found bool, err error) {
 		if _, err := binary.Decode(b, binary.LittleEndian, &h); err != nil || !bytes.Equal(b, h.encode()) {
 			continue
 		}
-		// After a crash of the process alone, what was read may not be durable.
-		if err = f.Sync(); err == nil && !bytes.Equal(b, copies[1-i]) {
-			err = writeSynced(f, b, headCopies[1-i])
+		if err := writeSynced(f, b, headCopies[i]); err != nil {
+			return head{}, false, err
 		}
-		return h, true, err
+		return h, true, writeSynced(f, b, headCopies[1-i])
 	}
 	return head{}, false, nil
 }

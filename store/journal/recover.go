@@ -162,10 +162,11 @@ func (r *recovery) replaySegment(i int) (last Seq, err error) {
 		return 0, err
 	}
 	seg := &r.head.Segments[i]
+	var start int // of the last whole batch
 	for b := range findBatches(r.buf, seg.Salt) {
 		r.expect(b.first - 1)
 		for seq, entry := range b.entries {
-			last, r.offset = seq, int64(b.end)
+			last, start, r.offset = seq, b.start, int64(b.start+headerSize+len(b.body))
 			if seq <= r.last {
 				continue
 			}
@@ -175,7 +176,11 @@ func (r *recovery) replaySegment(i int) (last Seq, err error) {
 			r.last = seq
 		}
 	}
-	seg.Size = size
-	// After a crash of the process alone, what was read may not be durable.
-	return last, r.open[i].Sync()
+	seg.Size = max(seg.Size, r.offset)
+	if last <= r.head.Synced {
+		return last, nil
+	}
+	// If only the process ended, the last batch may be readable but not durable.
+	// After a failed sync, it stays so unless it is written again.
+	return last, writeSynced(r.open[i], r.buf[start:r.offset], int64(start))
 }
