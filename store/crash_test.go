@@ -119,11 +119,12 @@ func TestPowerCutAtEveryStep(t *testing.T) {
 
 const victimDir = "SHOAL_STORE_VICTIM_DIR"
 
-// The test binary runs itself as a writer on the real disk, and kills it.
+// The test binary runs itself as a writer on the real disk, and kills it. The
+// store is reopened with less memory than it had.
 func TestKilledProcessLosesNothing(t *testing.T) {
 	const batch, size = 50, 3000
 	if dir := os.Getenv(victimDir); dir != "" {
-		s, err := store.Open(store.Options{Dir: dir, MemoryBytes: 4 << 20})
+		s, err := store.Open(store.Options{Dir: dir})
 		must(t, err)
 		for i := range 100_000 {
 			for s.Crowded() {
@@ -146,11 +147,11 @@ func TestKilledProcessLosesNothing(t *testing.T) {
 	must(t, victim.Start())
 	acked := 0
 	for lines := bufio.NewScanner(out); lines.Scan() && lines.Text() == "synced"; {
-		if acked += batch; acked == 2000 {
+		if acked += batch; acked == 5000 {
 			must(t, victim.Process.Kill())
 		}
 	}
-	if err := victim.Wait(); err == nil || acked < 2000 {
+	if err := victim.Wait(); err == nil || acked < 5000 {
 		t.Fatalf("the writer ended with %v after %d writes", err, acked)
 	}
 	r.Store, err = store.Open(r.opts)

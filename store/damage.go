@@ -110,7 +110,8 @@ func (s *Store) salvage(cause error) error {
 	}
 	s.distrustDisk()
 	select {
-	case <-s.salvageDue: // asked for by reads of the files that are now gone
+	case stale := <-s.salvageDue:
+		s.opts.Logger.Debug("the salvage also covered other damage", "cause", stale)
 	default:
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 
+	"github.com/shoal/shoal/store/internal/disk"
 	"github.com/shoal/shoal/vclock"
 )
 
@@ -44,7 +45,7 @@ func limitsFor(memory int64) limits {
 		busy:     load{memory * 7 / 8, 8 * segment},
 		resident: memory * 3 / 4,
 		segment:  segment,
-		memTable: min(max(memory/10, 1<<20), 64<<20),
+		memTable: min(max(memory/10, disk.MinMemTableBytes), disk.MaxMemTableBytes),
 	}
 }
 

@@ -135,6 +135,22 @@ func TestFreeSpaceMarks(t *testing.T) {
 	})
 }
 
+func TestOverwritesOfLargeValuesDoNotPileUp(t *testing.T) {
+	const keys, size = 200, 64 << 10
+	inBubble(t, 20<<20, func(t *testing.T, r *rig) {
+		for range 10 {
+			r.fill(keys, size)
+			r.pass(10 * time.Second)
+		}
+		if stats := r.Stats(); stats.DiskBytes-stats.JournalBytes > 5*keys*size {
+			t.Errorf("after ten passes: %+v", stats)
+		}
+		for i := range keys {
+			r.want(key(i), filled(i, size))
+		}
+	})
+}
+
 func TestSpaceComesBack(t *testing.T) {
 	for name, c := range map[string]struct{ keys, size int }{
 		"in tables": {20_000, 1000}, "in the value log": {700, 64 << 10},

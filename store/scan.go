@@ -21,7 +21,7 @@ const (
 // the range began. The loop may call the store, and may keep the items.
 //
 // A damaged record yields ErrCorrupt in its place, and the caller may go on.
-// If no more can be read, an error is the last thing yielded.
+// Damage that names no key ends the range, as any other error does.
 func (s *Store) Scan(space Space, bucket uint32, prefix, after string) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
 		if err := (Key{Space: space}).check(); err != nil {

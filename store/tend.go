@@ -61,5 +61,12 @@ func (s *Store) reclaim() error {
 			return err
 		}
 	}
-	return s.db.Collect(s.roomWhileOpen)
+	for {
+		s.writing.take() // Badger's collection races with commits
+		found, err := s.db.Collect(s.roomWhileOpen)
+		s.writing.give()
+		if !found {
+			return err
+		}
+	}
 }

@@ -26,7 +26,7 @@ func Lose(dir string, k store.Key) error {
 
 func tamper(dir string, k store.Key, edit func([]byte) []byte) error {
 	db, err := disk.Open(disk.Options{
-		Dir: dir, Logger: slog.New(slog.DiscardHandler), MemTableBytes: 1 << 20,
+		Dir: dir, Logger: slog.New(slog.DiscardHandler), MemTableBytes: disk.MinMemTableBytes,
 		Damaged: func(cause error) error { return cause },
 	})
 	if err != nil {

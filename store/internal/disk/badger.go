@@ -20,6 +20,13 @@ import (
 // Values of this size go to Badger's value log, so compactions do not copy them.
 const valueLogThreshold = 8 << 10
 
+// The bounds on Options.MemTableBytes. Badger allocates its memory table whole,
+// even when idle, and a larger one makes no measurable difference to speed.
+const (
+	MinMemTableBytes = 1 << 20
+	MaxMemTableBytes = 4 << 20
+)
+
 // An engine is one open Badger directory.
 type engine struct {
 	*badger.DB
@@ -38,9 +45,9 @@ func badgerOptions(dir string, memTableBytes int64, log *badgerLog) badger.Optio
 	// Uncompressed tables are read where they are mapped, with no block cache.
 	o.Compression, o.BlockCacheSize = options.None, 0
 	o.MemTableSize, o.NumMemtables = memTableBytes, 1
-	o.NumCompactors, o.NumLevelZeroTables, o.NumLevelZeroTablesStall = 2, 4, 12
+	o.NumCompactors, o.NumLevelZeroTables, o.NumLevelZeroTablesStall = 2, 8, 24
 	o.BaseTableSize, o.TableSizeMultiplier = 4<<20, 1
-	o.BaseLevelSize = 8 * memTableBytes
+	o.BaseLevelSize = 16 * memTableBytes
 
 	// A value must fit in one value-log file, but only whole files are ever
 	// reclaimed, so the count of entries is what ends most of them.
@@ -58,6 +65,10 @@ func openEngine(dir string, o Options, compact bool) (e *engine, err error) {
 		eachFile(dir, suffix, func(path string, info fs.FileInfo) {
 			if info.Size() == 0 {
 				err = errors.Join(err, os.Remove(path))
+			} else if suffix == ".mem" {
+				// Badger ends the process if a log that was left by a run with
+				// more memory does not fit.
+				o.MemTableBytes = MaxMemTableBytes
 			}
 		})
 	}

@@ -24,9 +24,9 @@ type Options struct {
 	Damaged func(cause error) error
 }
 
-// A DB is the records on disk. Reads are safe at any time. Apply, Salvage and
-// Rotate exclude one another; so do Salvage, Verify, Rotate, Compact and Collect;
-// and Close excludes them all. The caller sees to that.
+// A DB is the records on disk. Reads are safe at any time. The caller lets
+// one of Apply, Salvage, Rotate and Collect run at a time; likewise one of
+// Salvage, Rotate, Compact and Verify; and Close only when none does.
 type DB struct {
 	opts  Options
 	dir   *directory

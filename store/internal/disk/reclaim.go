@@ -59,12 +59,15 @@ func (db *DB) Rotate(room Room) error {
 
 type interruption struct{ error }
 
-// Compact merges all tables into one level. It asks room before each step.
+// Compact merges all tables into one level. It asks room before each step. As
+// flushes may add tables as fast as they are merged, the steps are counted.
 func (db *DB) Compact(room Room) (err error) {
 	e := db.current()
+	steps := (len(e.Tables()) + 1) * e.Opts().MaxLevels
 	// Flatten takes no context, but holds no lock between its steps.
 	e.log.beforeStep = func() {
-		if err := room(0); err != nil {
+		steps--
+		if err := room(0); err != nil || steps < 0 {
 			panic(interruption{err})
 		}
 	}
@@ -80,16 +83,14 @@ func (db *DB) Compact(room Room) (err error) {
 	return e.Flatten(1)
 }
 
-// Collect rewrites the value-log files that compactions have found to be largely garbage.
-func (db *DB) Collect(room Room) error {
-	for {
-		if err := room(0); err != nil {
-			return err
-		}
-		if err := db.current().RunValueLogGC(collectRatio); errors.Is(err, badger.ErrNoRewrite) {
-			return nil
-		} else if err != nil {
-			return err
-		}
+// Collect rewrites one value-log file that compactions have found to be largely
+// garbage, and reports whether there was one.
+func (db *DB) Collect(room Room) (found bool, err error) {
+	if err := room(0); err != nil {
+		return false, err
 	}
+	if err = db.engine.RunValueLogGC(collectRatio); errors.Is(err, badger.ErrNoRewrite) {
+		return false, nil
+	}
+	return err == nil, err
 }

@@ -111,7 +111,11 @@ func (db *DB) copySound(old *engine, room Room) (*engine, error) {
 	if err := room(0); err != nil {
 		return nil, err
 	}
-	fresh, err := openEngine(db.dir.data(db.dir.generation+1), db.opts, true)
+	path := db.dir.data(db.dir.generation + 1)
+	if err := os.RemoveAll(path); err != nil {
+		return nil, err
+	}
+	fresh, err := openEngine(path, db.opts, true)
 	if err != nil {
 		return nil, err
 	}
