@@ -1,0 +1,88 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+func main() { os.Exit(run(os.Args[1:])) }
+
+func run(args []string) int {
+	root := rootCommand()
+	root.SetArgs(args)
+	// Whatever fails before a command begins is a mistake in its use.
+	begun := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := readEnvironment(cmd.Flags())
+		begun = err == nil
+		return err
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return exitDone
+	}
+	if !begun {
+		err = usageError{err}
+	}
+	status := exitStatus(err)
+	if ctx.Err() != nil && status != exitIndeterminate {
+		err, status = fmt.Errorf("interrupted: %w", err), exitFailure
+	}
+	notef(cmd, "shoal: %v", err)
+	if status == exitUsage {
+		notef(cmd, "See '%s --help'.", cmd.CommandPath())
+	}
+	return status
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "shoal",
+		Short: "A leaderless, replicated key-value cluster",
+		Long: `Shoal is a leaderless, replicated key-value cluster.
+
+Exit status: 0 done, 1 other failure, 2 usage, 3 not found, 4 conflict,
+5 unavailable or busy, 6 a write may or may not have been applied.`,
+		Example: `  shoal dev                  # a local cluster; then, in another terminal:
+  shoal put motd hello
+  shoal get motd
+  shoal status`,
+		Version:       buildVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	group("Run a cluster", devCommand(), serveCommand(), initCommand())
+	group("Read and write", putCommand(), getCommand(), delCommand(), scanCommand(), importCommand(), exportCommand())
+	group("Operate", statusCommand(), inspectCommand(), waitCommand(), repairCommand())
+	root.AddCommand(versionCommand())
+	return root
+}
+
+// takes accepts from least to most arguments, and otherwise shows the usage.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < least:
+			return fmt.Errorf("too few arguments; usage: %s", cmd.UseLine())
+		case len(args) > most:
+			return fmt.Errorf("unexpected argument %q; usage: %s", args[most], cmd.UseLine())
+		}
+		return nil
+	}
+}

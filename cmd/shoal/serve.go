@@ -1,0 +1,140 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"runtime/debug"
+	"runtime/pprof"
+	"sync"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/shoal/shoal/node"
+)
+
+func serveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve --name NAME --data DIR",
+		Short: "Run one member of a cluster",
+		Long: `Run one member of a cluster, until SIGTERM or SIGINT.
+
+A node with a new data directory is blank, and takes no request until init has
+made it a member. It listens on loopback addresses only.`,
+		Example: `  shoal serve --name a --data data/a --listen 127.0.0.1:7420 &
+  shoal serve --name b --data data/b --listen 127.0.0.1:7430 &
+  shoal serve --name c --data data/c --listen 127.0.0.1:7440 &
+  shoal init 127.0.0.1:7420 127.0.0.1:7430 127.0.0.1:7440`,
+		Args: takes(0, 0),
+	}
+	var cfg node.Config
+	var level slog.Level
+	flags := pflag.NewFlagSet("serve", pflag.ContinueOnError)
+	flags.StringVar(&cfg.Name, "name", "", "the member's `name`, which never changes")
+	flags.StringVar(&cfg.Dir, "data", "", "the data `directory`, made if it is missing")
+	flags.StringVar(&cfg.Listen, "listen", defaultAddr, "the `HOST:PORT` for clients and members")
+	flags.StringVar(&cfg.Gossip, "gossip", "", "the `HOST:PORT` for gossip, TCP and UDP (default: the port after --listen)")
+	flags.StringVar(&cfg.Advertise, "advertise", "", "the `HOST:PORT` at which others reach --listen (default: --listen)")
+	flags.StringVar(&cfg.Zone, "zone", "", "the `name` of its failure zone; a key's owners are spread over zones")
+	flags.Var((*count)(&cfg.Weight), "weight", "its share of the keys, relative to other members (default 1)")
+	flags.Var((*byteLimit)(&cfg.HintBytes), "hint-bytes", "the most to keep in hints for members that are down, or off")
+	flags.Var(period{&cfg.RepairInterval, true}, "repair-interval", "the time between rounds of repair, or off")
+	flags.Var(period{&cfg.EpochInterval, false}, "epoch-interval", "the least time between epochs, which free the space of deleted keys")
+	flags.TextVar(&level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
+	profile := flags.String("cpu-profile", "", "write a CPU profile of the whole run to this `file`")
+	addWithVariables(cmd, flags)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if cfg.Name == "" || cfg.Dir == "" {
+			return usagef("serve needs --name and --data")
+		}
+		if *profile != "" {
+			stop, profileErr := profileCPU(*profile)
+			if profileErr != nil {
+				return profileErr
+			}
+			defer func() { err = errors.Join(err, stop()) }()
+		}
+		tuneCollector(1)
+		cfg.Logger = newLogger(cmd, level)
+		n, err := node.Start(cmd.Context(), cfg)
+		if err != nil {
+			return unlessStopped(cmd.Context(), err)
+		}
+		return runNodes(cmd.Context(), []*node.Node{n})
+	}
+	return cmd
+}
+
+func newLogger(cmd *cobra.Command, level slog.Level) *slog.Logger {
+	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
+}
+
+// unlessStopped drops the error of a start that a signal cut short.
+func unlessStopped(ctx context.Context, err error) error {
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return err
+}
+
+const (
+	memoryPerNodeBytes = 200 << 20
+	gcPercent          = 400
+)
+
+// tuneCollector trades memory, up to a soft limit, for less time spent
+// collecting. The operator's own settings win.
+func tuneCollector(nodes int) {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(int64(nodes) * memoryPerNodeBytes)
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
+}
+
+func profileCPU(path string) (stop func() error, err error) {
+	file, err := os.Create(path)
+	if err != nil {
+		return nil, fmt.Errorf("--cpu-profile: %w", err)
+	}
+	if err := pprof.StartCPUProfile(file); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return func() error {
+		pprof.StopCPUProfile()
+		return file.Close()
+	}, nil
+}
+
+// runNodes closes all nodes once ctx ends, or any of them stops by itself.
+func runNodes(ctx context.Context, nodes []*node.Node) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	return inParallel(len(nodes), func(i int) error {
+		n := nodes[i]
+		select {
+		case <-ctx.Done():
+			return n.Close()
+		case <-n.Done():
+			cancel()
+			cause := n.Err()
+			n.Close() // whatever it reports follows from the cause
+			return fmt.Errorf("node %s stopped: %w", n.Name(), cause)
+		}
+	})
+}
+
+// inParallel calls work with each number below n, and joins the errors.
+func inParallel(n int, work func(i int) error) error {
+	errs := make([]error, n)
+	var wg sync.WaitGroup
+	for i := range n {
+		wg.Go(func() { errs[i] = work(i) })
+	}
+	wg.Wait()
+	return errors.Join(errs...)
+}

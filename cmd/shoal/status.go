@@ -1,0 +1,124 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/shoal/shoal/client/wire"
+)
+
+func statusCommand() *cobra.Command {
+	return clientCommand(&cobra.Command{
+		Use:   "status",
+		Short: "Show each member, and whether anything needs an operator",
+		Long: `Show each member, and whether anything needs an operator.
+
+The exit status is 0 if any member answers, whatever it reports.`,
+		Example: `  shoal status
+  shoal status --json | jq -e '.all_up and .problems == []'`,
+		Args: takes(0, 0),
+	}, func(ctx context.Context, s *session, _ []string) error {
+		stop := announce(s.cmd, "waiting for "+s.addr)
+		status, err := s.client.Status(ctx)
+		if stop(); err != nil {
+			return err
+		}
+		if s.json {
+			return printMessage(s.cmd, status)
+		}
+		return printf(s.cmd, "%s", describeStatus(status))
+	})
+}
+
+func describeStatus(status *wire.ClusterStatus) string {
+	rows := [][]string{{"MEMBER", "ADDRESS", "ZONE", "STATE", "KEYS", "TOMBSTONES", "DISK", "HINTS", "LAST REPAIR", "EPOCH", "SKEW"}}
+	for _, m := range status.Members {
+		rows = append(rows, memberRow(m))
+	}
+	heading := fmt.Sprintf("Cluster %s: %d of %s up", status.Cluster, len(status.Members)-len(downMembers(status)), counted(len(status.Members), "member"))
+	for _, b := range status.Buckets {
+		heading += fmt.Sprintf("; bucket %s has N=%d", safeLine(b.Name), b.N)
+	}
+	epoch := fmt.Sprintf("Epoch %d.", status.Epoch)
+	if len(status.EpochHeldBy) > 0 {
+		epoch = fmt.Sprintf("Epoch %d, held back by %s. Deleted and expired keys free their space as it advances.", status.Epoch, strings.Join(status.EpochHeldBy, ", "))
+	}
+	lines := []string{heading, "", table(rows), "", epoch}
+	list := func(title string, items []string) {
+		lines = append(lines, title)
+		for _, item := range items {
+			lines = append(lines, "  - "+safeLine(item))
+		}
+	}
+	if len(status.Notes) > 0 {
+		list("The cluster is dealing with this by itself:", status.Notes)
+	}
+	if len(status.Problems) > 0 {
+		list("This needs an operator:", status.Problems)
+	} else {
+		list("Nothing needs an operator.", nil)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func memberRow(m *wire.MemberStatus) []string {
+	row := []string{m.Name, m.Address, cmp.Or(m.Zone, "-")}
+	if !m.Up {
+		return append(append(row, "down"), slices.Repeat([]string{"-"}, 7)...)
+	}
+	state, keys, tombstones, hints, repaired := "up", humanize.Comma(m.Keys), humanize.Comma(m.Tombstones), "0", "not yet"
+	switch {
+	case len(m.Unreachable) > 0:
+		state = "up, cannot reach " + strings.Join(m.Unreachable, ",")
+	case m.UnsurePartitions > 0:
+		state = "up, recovering"
+	}
+	if m.Counting {
+		keys, tombstones = "counting", "counting"
+	}
+	if m.Hints > 0 {
+		hints = fmt.Sprintf("%s (%s)", humanize.Comma(m.Hints), size(m.HintBytes))
+	}
+	if m.LastRepairAgoMs != nil {
+		repaired = milliseconds(*m.LastRepairAgoMs).Round(time.Second).String() + " ago"
+	}
+	skew := milliseconds(m.SkewMs).String()
+	if m.SkewMs > 0 {
+		skew = "+" + skew
+	}
+	return append(row, state, keys, tombstones, size(m.DiskBytes), hints, repaired, fmt.Sprint(m.Epoch), skew)
+}
+
+func downMembers(status *wire.ClusterStatus) (names []string) {
+	for _, m := range status.Members {
+		if !m.Up {
+			names = append(names, m.Name)
+		}
+	}
+	return names
+}
+
+func milliseconds(ms int64) time.Duration { return time.Duration(ms) * time.Millisecond }
+
+// table aligns rows in columns, with no line break at the end.
+func table(rows [][]string) string {
+	var out strings.Builder
+	columns := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = safeLine(cell)
+		}
+		fmt.Fprintln(columns, strings.Join(cells, "\t"))
+	}
+	columns.Flush()
+	return strings.TrimSuffix(out.String(), "\n")
+}
