@@ -11,19 +11,19 @@ type backoff struct{ next time.Duration }
 
 func newBackoff() backoff { return backoff{4 * time.Millisecond} }
 
-// sleep waits for the next retry. It returns false if ctx ends first, or at
-// once if the retry would come after the deadline, which may be zero for none.
+// sleep waits for the next retry. It returns false if ctx ends first, or the
+// deadline, which may be zero for none.
 func (b *backoff) sleep(ctx context.Context, deadline time.Time) bool {
 	const longest = 250 * time.Millisecond
-	d := b.next/2 + rand.N(b.next/2)
+	d, inTime := b.next/2+rand.N(b.next/2), true
 	b.next = min(2*b.next, longest)
-	if !deadline.IsZero() && time.Until(deadline) <= d {
-		return false
+	if left := time.Until(deadline); !deadline.IsZero() && left <= d {
+		d, inTime = left, false
 	}
 	select {
 	case <-ctx.Done():
 		return false
 	case <-time.After(d):
-		return true
+		return inTime
 	}
 }

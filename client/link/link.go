@@ -14,7 +14,7 @@ import (
 const MaxMessageBytes = 512 << 20
 
 // maxCalls limits the calls that wait for an answer on one link.
-const maxCalls = 1 << 16
+const maxCalls = 1 << 14
 
 // A Call is a request to send.
 type Call struct {
@@ -142,6 +142,9 @@ func (l *Link) Revive() {
 		l.retry.send()
 	}
 }
+
+// Up reports whether the link has an open stream.
+func (l *Link) Up() bool { return l.is(up) }
 
 // Err says why the link is down, or returns nil.
 func (l *Link) Err() *wire.Failure {

@@ -19,18 +19,28 @@ type Request struct {
 	Deadline time.Time
 
 	id      uint64
-	session *session
+	replyTo replier
 }
 
-// Reply answers r with body, unless failure is set. It never blocks, and has
-// encoded body when it returns.
-func (r *Request) Reply(body wire.Message, failure *wire.Failure) {
-	h := header{id: r.id, kind: outcomeOK}
-	if failure != nil {
-		h.kind, body = outcomeFailed, failure
-	}
-	r.session.reply(h, body)
+type replier interface {
+	reply(id uint64, body wire.Message, failure *wire.Failure)
 }
+
+// Reply answers r with body, unless failure is set. It never blocks. The body
+// must not change afterwards.
+func (r *Request) Reply(body wire.Message, failure *wire.Failure) {
+	r.replyTo.reply(r.id, body, failure)
+}
+
+// LocalRequest returns a request that came by some other way than a link, and
+// is answered by a call of reply.
+func LocalRequest(method wire.Method, body wire.Message, deadline time.Time, reply func(wire.Message, *wire.Failure)) Request {
+	return Request{Method: method, Body: wire.Append(nil, body, body.SizeVT()), Deadline: deadline, replyTo: replyFunc(reply)}
+}
+
+type replyFunc func(wire.Message, *wire.Failure)
+
+func (f replyFunc) reply(_ uint64, body wire.Message, failure *wire.Failure) { f(body, failure) }
 
 // A session is the answering end of one stream.
 type session struct {
@@ -71,7 +81,7 @@ func (sn *session) receive(s Stream, in *inbox, handle func([]Request)) error {
 		requests = requests[:0]
 		err = in.unpack(f, func(h header, body []byte) {
 			if wire.Method(h.kind) == wire.MethodPing {
-				sn.reply(header{id: h.id}, nil)
+				sn.reply(h.id, nil, nil)
 				return
 			}
 			const farthest = math.MaxInt64 / int64(time.Microsecond)
@@ -91,7 +101,11 @@ func (sn *session) receive(s Stream, in *inbox, handle func([]Request)) error {
 // smallReplyBytes is the size up to which a reply is queued even in a full outbox.
 const smallReplyBytes = 1 << 10
 
-func (sn *session) reply(h header, body wire.Message) {
+func (sn *session) reply(id uint64, body wire.Message, failure *wire.Failure) {
+	h := header{id: id, kind: outcomeOK}
+	if failure != nil {
+		h.kind, body = outcomeFailed, failure
+	}
 	p := pack(body)
 	sn.mu.Lock()
 	defer sn.mu.Unlock()

@@ -23,8 +23,27 @@ func Append(b []byte, m Message, size int) []byte {
 // Decode reads a request into m, and names the cause if it is malformed.
 func Decode(b []byte, m Message) *Failure {
 	if err := m.UnmarshalVTUnsafe(b); err != nil {
-		return Fail(Code_INVALID, "malformed message: %v", err)
+		return Malformed(err)
 	}
+	return nil
+}
+
+// Malformed reports an error from decoding. Hot paths use it in place of
+// Decode, through which a message escapes to the heap.
+func Malformed(err error) *Failure { return Fail(Code_INVALID, "malformed message: %v", err) }
+
+// Raw is a Message that is passed on without being decoded.
+type Raw []byte
+
+// SizeVT implements Message.
+func (r *Raw) SizeVT() int { return len(*r) }
+
+// MarshalToSizedBufferVT implements Message.
+func (r *Raw) MarshalToSizedBufferVT(b []byte) (int, error) { return copy(b[len(b)-len(*r):], *r), nil }
+
+// UnmarshalVTUnsafe implements Message.
+func (r *Raw) UnmarshalVTUnsafe(b []byte) error {
+	*r = b
 	return nil
 }
 

@@ -61,3 +61,8 @@ func (f *Failure) GRPCStatus() *status.Status {
 	st, _ := status.New(code, f.Message).WithDetails(f) // fails only for codes.OK
 	return st
 }
+
+// Blank is the answer of a node that is in no cluster.
+func Blank() *Failure {
+	return Fail(Code_UNAVAILABLE, `the node is in no cluster yet; form one with "shoal init"`)
+}

@@ -14,7 +14,6 @@ const (
 	MethodDescend                         // Descend -> Digests
 	MethodList                            // List -> Listing
 	MethodFetch                           // Fetch -> Batch
-	MethodSync                            // Empty -> Empty, once synced
 	MethodPulse                           // Pulse -> Pulse
 	MethodMend                            // Mend -> wire.RepairProgress
 	MethodStatus                          // Empty -> wire.MemberStatus

@@ -298,16 +298,15 @@ func (x *Merged) GetClock() []byte {
 	return nil
 }
 
+// A Read asks an owner for its record, or a stand-in for its hints.
 type Read struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Bucket uint32                 `protobuf:"varint,1,opt,name=bucket,proto3" json:"bucket,omitempty"`
 	Key    []byte                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
 	Epoch  uint64                 `protobuf:"varint,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	// The digest of what the sender has; the record is left out if it matches.
-	DigestHi uint64 `protobuf:"fixed64,4,opt,name=digest_hi,json=digestHi,proto3" json:"digest_hi,omitempty"`
-	DigestLo uint64 `protobuf:"fixed64,5,opt,name=digest_lo,json=digestLo,proto3" json:"digest_lo,omitempty"`
-	// To a stand-in: answer from hints.
-	Hints         bool `protobuf:"varint,6,opt,name=hints,proto3" json:"hints,omitempty"`
+	DigestHi      uint64 `protobuf:"fixed64,4,opt,name=digest_hi,json=digestHi,proto3" json:"digest_hi,omitempty"`
+	DigestLo      uint64 `protobuf:"fixed64,5,opt,name=digest_lo,json=digestLo,proto3" json:"digest_lo,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -375,13 +374,6 @@ func (x *Read) GetDigestLo() uint64 {
 		return x.DigestLo
 	}
 	return 0
-}
-
-func (x *Read) GetHints() bool {
-	if x != nil {
-		return x.Hints
-	}
-	return false
 }
 
 type Found struct {
@@ -1234,14 +1226,13 @@ const file_shoal_peer_v1_peer_proto_rawDesc = "" +
 	"overwriter\x12\x19\n" +
 	"\bhint_for\x18\a \x01(\x06R\ahintFor\"\x1e\n" +
 	"\x06Merged\x12\x14\n" +
-	"\x05clock\x18\x01 \x01(\fR\x05clock\"\x96\x01\n" +
+	"\x05clock\x18\x01 \x01(\fR\x05clock\"\x80\x01\n" +
 	"\x04Read\x12\x16\n" +
 	"\x06bucket\x18\x01 \x01(\rR\x06bucket\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x14\n" +
 	"\x05epoch\x18\x03 \x01(\x04R\x05epoch\x12\x1b\n" +
 	"\tdigest_hi\x18\x04 \x01(\x06R\bdigestHi\x12\x1b\n" +
-	"\tdigest_lo\x18\x05 \x01(\x06R\bdigestLo\x12\x14\n" +
-	"\x05hints\x18\x06 \x01(\bR\x05hints\"5\n" +
+	"\tdigest_lo\x18\x05 \x01(\x06R\bdigestLo\"5\n" +
 	"\x05Found\x12\x16\n" +
 	"\x06record\x18\x01 \x01(\fR\x06record\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\"G\n" +

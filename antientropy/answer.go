@@ -1,0 +1,136 @@
+package antientropy
+
+import (
+	"context"
+
+	"github.com/shoal/shoal/client/wire"
+	"github.com/shoal/shoal/client/wire/peerwire"
+	"github.com/shoal/shoal/ring"
+	"github.com/shoal/shoal/store"
+	"github.com/shoal/shoal/vclock"
+)
+
+// The limits of one step of an exchange.
+const (
+	stepPartitions = 32
+	stepLeaves     = 512
+	stepKeys       = 512
+	stepBytes      = 512 << 10
+)
+
+func (h *Healer) checkBuilt() error {
+	if !h.opts.Trees.Built() {
+		return wire.Fail(wire.Code_BUSY, "the node is rebuilding its Merkle trees")
+	}
+	return nil
+}
+
+// vouch ends an answer about what this member holds. The asker will skip what
+// matches, so that must be durable here, and the trees must still be good.
+func (h *Healer) vouch() error {
+	if err := h.opts.Store.Sync(); err != nil {
+		return err
+	}
+	return h.checkBuilt()
+}
+
+func (h *Healer) check(n uint32, wellFormed bool) error {
+	if h.opts.Trees.forests[int(n)] == nil || !wellFormed {
+		return wire.Fail(wire.Code_INVALID, "malformed step of an exchange")
+	}
+	return h.checkBuilt()
+}
+
+func encodeDigests(b []byte, digests []vclock.Digest) []byte {
+	for _, d := range digests {
+		b = d.Append(b)
+	}
+	return b
+}
+
+// Compare answers the first step of an exchange that the member from began.
+func (h *Healer) Compare(from ring.ID, q *peerwire.Compare) (*peerwire.Digests, error) {
+	if err := h.check(q.N, len(q.Partitions) == len(ring.Set{}) && len(q.Sum) == vclock.DigestSize); err != nil {
+		return nil, err
+	}
+	roots, sum := h.opts.Trees.roots(int(q.N), ring.Set(q.Partitions))
+	if sum == vclock.DigestFrom([vclock.DigestSize]byte(q.Sum)) {
+		return new(peerwire.Digests), h.vouch()
+	}
+	if q.Routine && (len(h.pairs[from].turn) > 0 || h.opts.HoldsHints(from)) {
+		return nil, wire.Fail(wire.Code_BUSY, "the node is already mending the difference")
+	}
+	return &peerwire.Digests{Digests: encodeDigests(nil, roots)}, h.vouch()
+}
+
+// Descend answers with the leaves of some trees.
+func (h *Healer) Descend(_ context.Context, q *peerwire.Descend) (*peerwire.Digests, error) {
+	if err := h.check(q.N, len(q.Partitions) <= stepPartitions); err != nil {
+		return nil, err
+	}
+	out := make([]byte, 0, len(q.Partitions)*ring.Leaves*vclock.DigestSize)
+	for _, p := range q.Partitions {
+		leaves := h.opts.Trees.leaves(int(q.N), ring.Partition(p%ring.Partitions))
+		out = encodeDigests(out, leaves[:])
+	}
+	return &peerwire.Digests{Digests: out}, h.vouch()
+}
+
+// List answers with the keys of as many of the leaves as fit in a step.
+func (h *Healer) List(_ context.Context, q *peerwire.List) (*peerwire.Listing, error) {
+	if err := h.check(q.N, len(q.Leaves) <= stepLeaves); err != nil {
+		return nil, err
+	}
+	out := new(peerwire.Listing)
+	for ; int(out.Leaves) < len(q.Leaves) && len(out.Keys) < stepKeys; out.Leaves++ {
+		err := h.listLeaf(int(q.N), q.Leaves[out.Leaves], func(k store.Key, d vclock.Digest) {
+			out.Keys = append(out.Keys, &peerwire.Listing_Key{Bucket: k.Bucket, Key: []byte(k.Name), Digest: d.Append(nil)})
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return out, h.vouch()
+}
+
+func (h *Healer) listLeaf(n int, leaf uint32, each func(store.Key, vclock.Digest)) error {
+	p, l := ring.Partition(leaf/ring.Leaves%ring.Partitions), ring.Leaf(leaf%ring.Leaves)
+	empty := false
+	h.opts.Trees.with(n, p, func(t *tree) { empty = t.leaves == nil || t.leaves[l] == vclock.Digest{} })
+	if empty {
+		return nil
+	}
+	for item, err := range h.opts.Store.Leaf(p, l) {
+		if err != nil {
+			return err
+		}
+		if k := item.Key; len(item.Record.Versions) > 0 && h.opts.Trees.replicas(k.Bucket) == n {
+			each(k, item.Record.Digest(k.Bucket, k.Name))
+		}
+	}
+	return nil
+}
+
+// Fetch answers with one row for each key, for as many as fit in a step. It
+// prunes first, so that a tombstone that is due is not sent to an owner that
+// has already dropped it.
+func (h *Healer) Fetch(ctx context.Context, q *peerwire.Fetch) (*peerwire.Batch, error) {
+	out := &peerwire.Batch{Epoch: uint64(h.opts.Replica.Horizon().Epoch)}
+	for bytes := 0; len(out.Rows) < min(len(q.Keys), stepKeys) && bytes < stepBytes; {
+		k := q.Keys[len(out.Rows)]
+		item, err := h.opts.Replica.Tidy(ctx, keyOf(k))
+		if err != nil {
+			return nil, err
+		}
+		if item.Encoded == nil {
+			item.Encoded = vclock.Record{}.Append(nil)
+		}
+		out.Rows = append(out.Rows, &peerwire.Row{Bucket: k.Bucket, Key: k.Key, Record: item.Encoded})
+		bytes += len(item.Encoded)
+	}
+	return out, nil
+}
+
+func keyOf(row *peerwire.Row) store.Key {
+	return store.Key{Space: store.Records, Bucket: row.Bucket, Name: string(row.Key)}
+}

@@ -1,0 +1,179 @@
+package antientropy
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/shoal/shoal/client/wire"
+	"github.com/shoal/shoal/client/wire/peerwire"
+	"github.com/shoal/shoal/ring"
+	"github.com/shoal/shoal/store"
+	"github.com/shoal/shoal/vclock"
+)
+
+// Replica is the path by which records change.
+type Replica interface {
+	Push(context.Context, *peerwire.Batch) (*peerwire.Empty, error)
+	Tidy(context.Context, store.Key) (store.Item, error)
+	Horizon() vclock.Horizon
+}
+
+// Marks is where the member may have lost data.
+type Marks interface {
+	Lose(ring.Set) error
+	Unsure() (partitions ring.Set, losses uint64)
+	Clear(losses uint64) error
+	News() <-chan struct{}
+}
+
+// Peers calls the other members.
+type Peers interface {
+	Call(ctx context.Context, to ring.ID, method wire.Method, request, reply wire.Message) error
+}
+
+// Options configures a Healer.
+type Options struct {
+	Self    ring.ID
+	Others  []ring.ID
+	Tables  []*ring.Table
+	Store   *store.Store
+	Trees   *Trees
+	Replica Replica
+	Marks   Marks
+	Peers   Peers
+	// HoldsHints reports whether hints for a member are waiting. They will do
+	// most of what a routine exchange with it would.
+	HoldsHints func(ring.ID) bool
+	// Pacer returns a function that is called after each step, and may rest.
+	Pacer func() func(context.Context) error
+	// Interval is the pause between routine exchanges with a member. At zero
+	// there are none.
+	Interval time.Duration
+	Log      *slog.Logger
+}
+
+// A Healer runs one member's exchanges and scrubs, and answers those of others.
+type Healer struct {
+	opts  Options
+	pairs map[ring.ID]*pair
+
+	exchanges, records, bytes, scrubs atomic.Uint64
+}
+
+// A pair is this member and one other. It runs one exchange at a time.
+type pair struct {
+	turn chan struct{}
+	last atomic.Pointer[time.Time] // when the last whole exchange began
+}
+
+// NewHealer returns a healer, which does nothing by itself until Run.
+func NewHealer(o Options) *Healer {
+	h := &Healer{opts: o, pairs: map[ring.ID]*pair{}}
+	for _, id := range o.Others {
+		h.pairs[id] = &pair{turn: make(chan struct{}, 1)}
+	}
+	return h
+}
+
+var everything = ring.Range(0, ring.Partitions)
+
+// Run works until ctx ends.
+func (h *Healer) Run(ctx context.Context) {
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	if h.opts.Interval > 0 {
+		for id := range h.pairs {
+			wg.Go(func() { h.keepEqual(ctx, id) })
+		}
+	}
+	h.tend(ctx)
+}
+
+func (h *Healer) keepEqual(ctx context.Context, other ring.ID) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(h.opts.Interval/2 + rand.N(h.opts.Interval)):
+		}
+		if h.opts.HoldsHints(other) {
+			continue
+		}
+		if _, err := h.exchange(ctx, other, everything, true); err != nil {
+			h.opts.Log.Debug("an exchange must wait", "error", err)
+		}
+	}
+}
+
+// ExchangeAll runs an exchange over some partitions with each of their other owners.
+func (h *Healer) ExchangeAll(ctx context.Context, partitions ring.Set) (err error) {
+	for _, other := range h.opts.Others {
+		if _, err = h.Exchange(ctx, other, partitions); err != nil {
+			break
+		}
+	}
+	return err
+}
+
+// tend scrubs when that is called for, and makes the member sure again after a loss.
+func (h *Healer) tend(ctx context.Context) {
+	const (
+		poll = time.Second
+		// A scrub that only prunes waits this many times as long as the last took.
+		restFactor = 50
+		// period is the longest time between scrubs.
+		period = 6 * time.Hour
+	)
+	var rested time.Time
+	for last := time.Now(); ; {
+		due := h.opts.Trees.due.reached(h.opts.Replica.Horizon()) && time.Now().After(rested)
+		var err error
+		if began := time.Now(); !h.opts.Trees.Built() || due || time.Since(last) > period {
+			err = h.Scrub(ctx)
+			last = time.Now()
+			rested = last.Add(restFactor * last.Sub(began))
+		}
+		if unsure, losses := h.opts.Marks.Unsure(); err == nil && unsure.Len() > 0 {
+			if err = h.ExchangeAll(ctx, unsure); err == nil {
+				h.opts.Log.Info("refilled from the other owners", "partitions", unsure.Len())
+				err = h.opts.Marks.Clear(losses)
+			}
+		}
+		if err != nil && !errors.Is(err, context.Canceled) {
+			h.opts.Log.Debug("mending must wait", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-h.opts.Marks.News():
+		case <-time.After(poll):
+		}
+	}
+}
+
+// Stats counts what a Healer has done.
+type Stats struct {
+	Moved
+	Exchanges, Scrubs uint64
+	// LastRepair is the time before which every write is known to have been
+	// compared with every other owner. It is zero if there is none yet.
+	LastRepair time.Time
+}
+
+// Stats returns the present figures.
+func (h *Healer) Stats() Stats {
+	s := Stats{Moved{h.records.Load(), h.bytes.Load()}, h.exchanges.Load(), h.scrubs.Load(), time.Now()}
+	for _, p := range h.pairs {
+		if last := p.last.Load(); last == nil {
+			s.LastRepair = time.Time{}
+		} else if last.Before(s.LastRepair) {
+			s.LastRepair = *last
+		}
+	}
+	return s
+}

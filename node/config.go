@@ -1,0 +1,136 @@
+package node
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"strconv"
+	"time"
+
+	"github.com/shoal/shoal/node/internal/cluster"
+	"github.com/shoal/shoal/store/journal"
+)
+
+// ErrConfig is the class of errors that a different Config would avoid.
+var ErrConfig = errors.New("bad configuration")
+
+// The defaults of a Config.
+const (
+	DefaultListen         = "127.0.0.1:7420"
+	DefaultHintBytes      = 256 << 20
+	DefaultRepairInterval = 10 * time.Second
+	DefaultEpochInterval  = time.Minute
+)
+
+// Config describes a node. Only Name and Dir are required.
+type Config struct {
+	// Name is what operators call the node. It cannot change once Dir is made.
+	Name string
+	// Dir is the data directory, which is made if need be.
+	Dir string
+
+	// Listen is the gRPC address, on loopback. Port 0 picks a free one.
+	Listen string
+	// Gossip is the address of gossip, on both TCP and UDP. The default is the
+	// port after Listen's.
+	Gossip string
+	// Advertise is the gRPC address that others are told. The default is Listen.
+	Advertise string
+
+	// Zone names the members that may fail together: a key's owners are spread
+	// over zones. Weight, from 1 to 100, is the node's share of the data. Both
+	// count when the cluster is formed.
+	Zone   string
+	Weight int
+
+	// MemoryBytes is the size of the store's cache and memory table together.
+	// The default is 80 MiB; with less, more reads go to the disk.
+	MemoryBytes int64
+	// HintBytes limits the disk space for writes that other members missed. Past
+	// it, they wait for repair, and the node stands in for no one. Negative
+	// keeps none.
+	HintBytes int64
+	// RepairInterval is the pause between exchanges with each other owner. A
+	// shorter one closes gaps sooner, and costs more on a busy cluster.
+	// Negative turns repair off, and the reclaiming of tombstones with it.
+	RepairInterval time.Duration
+	// EpochInterval is the least time that an epoch lasts. A tombstone is kept
+	// for ten epochs, and each epoch costs an exchange with every other owner.
+	// No value is unsafe, but one below a request's deadline can fail it.
+	EpochInterval time.Duration
+
+	// Logger gets the node's logs. By default there are none.
+	Logger *slog.Logger
+	// Network, Files and Now replace the real network, the journal's files and
+	// the wall clock.
+	Network Network
+	Files   journal.Files
+	Now     func() time.Time
+}
+
+// maxAddrBytes keeps an address within what gossip can carry.
+const maxAddrBytes = 300
+
+// withDefaults checks c and fills it in.
+func (c Config) withDefaults() (Config, error) {
+	c.Listen, c.Weight = cmp.Or(c.Listen, DefaultListen), cmp.Or(c.Weight, 1)
+	c.HintBytes = max(cmp.Or(c.HintBytes, DefaultHintBytes), 0)
+	c.RepairInterval = max(cmp.Or(c.RepairInterval, DefaultRepairInterval), 0)
+	c.EpochInterval = cmp.Or(c.EpochInterval, DefaultEpochInterval)
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler)).With("node", c.Name)
+	if c.Network == nil {
+		c.Network = realNetwork{}
+	}
+	if c.Now == nil {
+		c.Now = time.Now
+	}
+	if err := c.check(); err != nil {
+		return c, fmt.Errorf("%w: %w", ErrConfig, err)
+	}
+	return c, nil
+}
+
+func (c *Config) check() error {
+	if err := (cluster.Member{Name: c.Name, Zone: c.Zone, Weight: c.Weight}).Check(); err != nil {
+		return err
+	}
+	switch {
+	case c.Dir == "":
+		return errors.New("no data directory given")
+	case c.EpochInterval < 0:
+		return fmt.Errorf("the epoch interval %v is negative", c.EpochInterval)
+	}
+	host, port, err := splitLoopback(c.Listen)
+	if err != nil {
+		return err
+	}
+	if c.Gossip == "" {
+		if port != 0 {
+			port++
+		}
+		c.Gossip = net.JoinHostPort(host, strconv.Itoa(port))
+	}
+	if _, _, err := splitLoopback(c.Gossip); err != nil || c.Advertise == "" {
+		return err
+	}
+	_, _, err = split(c.Advertise)
+	return err
+}
+
+func split(addr string) (host string, port int, err error) {
+	host, portText, err := net.SplitHostPort(addr)
+	number, portErr := strconv.ParseUint(portText, 10, 16)
+	if err != nil || portErr != nil || len(addr) > maxAddrBytes {
+		return "", 0, fmt.Errorf("the address %q is not HOST:PORT, with a port up to 65535", addr)
+	}
+	return host, int(number), nil
+}
+
+func splitLoopback(addr string) (host string, port int, err error) {
+	if host, port, err = split(addr); err == nil && host != "localhost" && !net.ParseIP(host).IsLoopback() {
+		err = fmt.Errorf("cannot listen on %q: traffic is neither encrypted nor authenticated, so only loopback addresses such as 127.0.0.1 are allowed", addr)
+	}
+	return host, port, err
+}

@@ -1,0 +1,60 @@
+package admin
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/shoal/shoal/antientropy"
+	"github.com/shoal/shoal/client/wire"
+	"github.com/shoal/shoal/handoff"
+	"github.com/shoal/shoal/node/internal/cluster"
+	"github.com/shoal/shoal/node/internal/coord"
+	"github.com/shoal/shoal/node/internal/replica"
+)
+
+// An Admin looks at the parts of one member.
+type Admin struct {
+	*coord.Coordinator
+	Marks   *replica.Marks
+	Trees   *antientropy.Trees
+	Healer  *antientropy.Healer
+	Courier *handoff.Courier
+	// RepairOff says that the operator has turned routine repair off.
+	RepairOff bool
+}
+
+// askTimeout is how long status and inspect wait for a member.
+const askTimeout = 2 * time.Second
+
+// message is a pointer to the generated type T.
+type message[T any] interface {
+	*T
+	wire.Message
+}
+
+// ask calls a method of member m, which may be this one.
+func ask[R any, PR message[R], Q wire.Message](ctx context.Context, a *Admin, m cluster.Member, method wire.Method, local func(context.Context, Q) (PR, error), q Q) (PR, error) {
+	if m.ID == a.Self.ID {
+		return local(ctx, q)
+	}
+	reply := PR(new(R))
+	return reply, a.Peers.Call(ctx, m.ID, method, q, reply)
+}
+
+// eachMember calls f for all the members at once, with a short deadline.
+func (a *Admin) eachMember(ctx context.Context, f func(ctx context.Context, i int, m cluster.Member)) {
+	timeout := askTimeout
+	if deadline, ok := ctx.Deadline(); ok {
+		timeout = min(timeout, time.Until(deadline)/2)
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	var wg sync.WaitGroup
+	for i, m := range a.Config.Members {
+		wg.Go(func() { f(ctx, i, m) })
+	}
+	wg.Wait()
+}
+
+func reason(err error) string { return wire.FailureOf(err, wire.Code_UNAVAILABLE).Message }

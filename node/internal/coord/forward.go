@@ -1,0 +1,98 @@
+package coord
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/shoal/shoal/client/link"
+	"github.com/shoal/shoal/client/wire"
+	"github.com/shoal/shoal/node/internal/coord/quorum"
+	"github.com/shoal/shoal/node/internal/peer"
+)
+
+// sloppyProbe is how long a sloppy request looks for an owner before this
+// member stands in.
+const sloppyProbe = 500 * time.Millisecond
+
+// forward hands a request for a key that this member does not own to an owner.
+// If none can take a sloppy one, standIn coordinates it here.
+func (p *plan) forward(allowed bool, standIn func() *wire.Failure) *wire.Failure {
+	if !allowed {
+		return wire.Fail(wire.Code_UNAVAILABLE, "%s was forwarded a key that it does not own", p.Self.Name)
+	}
+	p.forwards.Add(1)
+	p.tasks.Go(p.request, 0, func(ctx context.Context) {
+		reply, f := p.askOwners(ctx)
+		var entry wire.Entry
+		switch {
+		case f == nil:
+			if err := entry.UnmarshalVTUnsafe(reply); err != nil {
+				f = wire.Malformed(err).WithCode(wire.Code_INDETERMINATE)
+			}
+		case p.sloppy && f.Code == wire.Code_UNAVAILABLE && ctx.Err() == nil:
+			if f = standIn(); f == nil {
+				return
+			}
+		}
+		p.request.Reply(&entry, f)
+	})
+	return nil
+}
+
+// askOwners gives the request to one owner after another, for as long as it has
+// certainly not been applied.
+func (p *plan) askOwners(ctx context.Context) ([]byte, *wire.Failure) {
+	raw := wire.Raw(p.request.Body)
+	call := link.Call{Method: p.request.Method, Body: &raw, Deadline: p.request.Deadline, Patience: longWait}
+	owners := p.otherOwners(nil)
+	if p.sloppy {
+		owners = slices.DeleteFunc(owners, (*peer.Peer).Suspect)
+	}
+	var links []*link.Link
+	for _, owner := range owners {
+		links = append(links, owner.Link)
+	}
+	isRead := call.Method == wire.MethodGet
+	var refusal *wire.Failure
+	for len(links) > 0 {
+		asked := links
+		if !isRead || p.sloppy {
+			// A write gets one chance, so it goes to an owner that has just answered.
+			i, ok := p.probe(ctx, links)
+			if !ok {
+				break
+			}
+			asked = []*link.Link{links[i]}
+		}
+		reply, _, f := link.Race(ctx, asked, call)
+		if f == nil || !f.Code.Transient() || f.Code == wire.Code_INDETERMINATE && !isRead {
+			return reply, f
+		}
+		if f.Code == wire.Code_UNAVAILABLE || f.Code == wire.Code_BUSY {
+			refusal = link.Worse(refusal, f)
+		}
+		links = slices.DeleteFunc(slices.Clone(links), func(l *link.Link) bool { return slices.Contains(asked, l) })
+	}
+	if refusal != nil {
+		return nil, refusal
+	}
+	t := &quorum.Tally{Need: p.need}
+	for _, id := range p.owners {
+		t.Ask(id, false)
+		if f := p.Peers.Get(id).Link.Err(); f != nil {
+			t.End(id, f)
+		}
+	}
+	return nil, p.unavailable(t)
+}
+
+// probe returns the first link to answer a ping, favouring the earlier ones.
+func (p *plan) probe(ctx context.Context, links []*link.Link) (int, bool) {
+	deadline := p.request.Deadline
+	if p.sloppy {
+		deadline = time.Now().Add(min(sloppyProbe, time.Until(deadline)/2))
+	}
+	_, i, f := link.Race(ctx, links, link.Call{Method: wire.MethodPing, Deadline: deadline, Patience: hedgeDelay})
+	return i, f == nil
+}

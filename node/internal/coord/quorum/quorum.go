@@ -1,0 +1,150 @@
+// Package quorum counts the answers to one request. It does no I/O and has no
+// clock: votes go in, and won, lost or pending comes out.
+package quorum
+
+import (
+	"slices"
+
+	"github.com/shoal/shoal/client/wire"
+	"github.com/shoal/shoal/ring"
+)
+
+// Need returns how many members a consistency asks for, in a bucket of n
+// replicas whose keys have the given number of owners. Levels count the owners
+// that there are. An exact count is never lowered.
+func Need(c *wire.Consistency, n, owners int) (int, *wire.Failure) {
+	switch count := c.GetCount(); {
+	case count > uint32(n):
+		return 0, wire.Fail(wire.Code_INVALID, "a count of %d is impossible: the bucket has %d replicas", count, n)
+	case count > 0:
+		return int(count), nil
+	}
+	switch c.GetLevel() {
+	case wire.Level_ONE:
+		return 1, nil
+	case wire.Level_QUORUM:
+		return owners/2 + 1, nil
+	case wire.Level_ALL:
+		return owners, nil
+	}
+	return 0, wire.Fail(wire.Code_INVALID, "there is no level %d", c.GetLevel())
+}
+
+// An Outcome is where a request stands.
+type Outcome uint8
+
+// Lost means that those asked so far cannot meet the count; asking more may undo it.
+const (
+	Pending Outcome = iota
+	Won
+	Lost
+)
+
+// A State is how far one member has got.
+type State uint8
+
+// An Overdue member may still answer, but no stand-in's answer waits for it.
+const (
+	Asked State = iota
+	Overdue
+	Answered
+	Failed
+)
+
+// A Vote is one member's part in a request.
+type Vote struct {
+	Member  ring.ID
+	StandIn bool
+	State   State
+	// Reason says why a member failed.
+	Reason *wire.Failure
+}
+
+// A Tally counts distinct members. It must not be copied once used.
+type Tally struct {
+	Need int
+	// OwnersFirst makes stand-ins count only once every owner asked has
+	// answered or been given up on. It is for reads, where a stand-in's quick
+	// "nothing here" must not beat an owner's value.
+	OwnersFirst bool
+
+	votes  []Vote
+	inline [3]Vote
+}
+
+// Ask adds a member, unless it is there already.
+func (t *Tally) Ask(id ring.ID, standIn bool) bool {
+	if t.Has(id) {
+		return false
+	}
+	if t.votes == nil {
+		t.votes = t.inline[:0]
+	}
+	t.votes = append(t.votes, Vote{Member: id, StandIn: standIn})
+	return true
+}
+
+// Has reports whether a member has been asked.
+func (t *Tally) Has(id ring.ID) bool {
+	return slices.ContainsFunc(t.votes, func(v Vote) bool { return v.Member == id })
+}
+
+// End records a member's answer or, if reason is set, its failure.
+func (t *Tally) End(id ring.ID, reason *wire.Failure) {
+	if reason == nil {
+		t.advance(id, Answered, nil)
+	} else {
+		t.advance(id, Failed, reason)
+	}
+}
+
+// GiveUp marks a member as overdue.
+func (t *Tally) GiveUp(id ring.ID) { t.advance(id, Overdue, nil) }
+
+// advance ignores a member that was not asked, or that has already ended.
+func (t *Tally) advance(id ring.ID, to State, reason *wire.Failure) {
+	for i := range t.votes {
+		if v := &t.votes[i]; v.Member == id && v.State < Answered {
+			v.State, v.Reason = to, reason
+		}
+	}
+}
+
+// Votes returns the members asked, in order.
+func (t *Tally) Votes() []Vote { return t.votes }
+
+// A Count sums up a tally.
+type Count struct {
+	Owners, StandIns int // that answered
+	Open             int // that may yet answer
+	awaited          int // owners that are neither ended nor overdue
+}
+
+// Count returns the present sums.
+func (t *Tally) Count() (c Count) {
+	for _, v := range t.votes {
+		switch {
+		case v.State == Answered && v.StandIn:
+			c.StandIns++
+		case v.State == Answered:
+			c.Owners++
+		case v.State != Failed:
+			c.Open++
+			if v.State == Asked && !v.StandIn {
+				c.awaited++
+			}
+		}
+	}
+	return c
+}
+
+// Outcome judges the votes so far.
+func (t *Tally) Outcome() Outcome {
+	switch c := t.Count(); {
+	case c.Owners >= t.Need, c.Owners+c.StandIns >= t.Need && (!t.OwnersFirst || c.awaited == 0):
+		return Won
+	case c.Owners+c.StandIns+c.Open < t.Need:
+		return Lost
+	}
+	return Pending
+}

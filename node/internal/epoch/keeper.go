@@ -1,0 +1,144 @@
+package epoch
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/shoal/shoal/client/wire/peerwire"
+	"github.com/shoal/shoal/node/internal/peer"
+	"github.com/shoal/shoal/node/internal/walltime"
+	"github.com/shoal/shoal/vclock"
+)
+
+// A Keeper moves a member's view along. It asks every peer for its pulse now
+// and then, which also tells their wall clocks.
+type Keeper struct {
+	View  *View
+	Peers *peer.Set
+	Clock *walltime.Clock
+	Log   *slog.Logger
+	// Interval is the least time that an epoch lasts.
+	Interval time.Duration
+	// Sync syncs the journal.
+	Sync func() error
+	// Sweep does one whole sweep. If it is nil, the epoch never advances.
+	Sweep func(context.Context) error
+	// Unsure reports whether the member may have lost data.
+	Unsure func() bool
+}
+
+const (
+	longestPause = 5 * time.Second
+	pulseTimeout = 2 * time.Second
+)
+
+// Pulse answers another member's pulse with this one's.
+func (k *Keeper) Pulse(_ context.Context, theirs *peerwire.Pulse) (*peerwire.Pulse, error) {
+	k.View.Hear(vclock.Epoch(theirs.Epoch))
+	return k.pulse(), nil
+}
+
+func (k *Keeper) pulse() *peerwire.Pulse {
+	e, swept := k.View.Swept()
+	return &peerwire.Pulse{Epoch: uint64(e), Ready: swept && !k.Unsure() && k.View.Refusal() == nil, WallMs: int64(k.Clock.Wall())}
+}
+
+// Run works until ctx ends. It calls heard after each round of pulses.
+func (k *Keeper) Run(ctx context.Context, heard func()) {
+	entered := make(chan struct{}, 1)
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	if k.Sweep != nil {
+		wg.Go(func() { k.sweep(ctx, entered) })
+	}
+	since := time.Now()
+	// The first pauses are short, because members start at about the same time.
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, longestPause, k.Interval/2) {
+		if next, ok := k.next(k.askAll(ctx), time.Since(since) >= k.Interval); ok {
+			if err := k.View.Enter(next, k.Sync); err != nil {
+				k.Log.Error("cannot enter the next epoch", "epoch", next, "error", err)
+			} else {
+				k.Log.Debug("entered epoch", "epoch", next)
+				since = time.Now()
+				select {
+				case entered <- struct{}{}:
+				default:
+				}
+				continue // the next round tells the others
+			}
+		}
+		heard()
+		select {
+		case <-ctx.Done():
+			return
+		case <-k.View.ahead:
+		case <-time.After(pause):
+		}
+	}
+}
+
+// askAll returns the pulse of each peer, or nil for one that did not answer.
+func (k *Keeper) askAll(ctx context.Context) []*peerwire.Pulse {
+	ctx, cancel := context.WithTimeout(ctx, pulseTimeout)
+	defer cancel()
+	own, pulses := k.pulse(), make([]*peerwire.Pulse, len(k.Peers.All()))
+	var wg sync.WaitGroup
+	for i, p := range k.Peers.All() {
+		wg.Go(func() {
+			theirs, began := new(peerwire.Pulse), time.Now()
+			if p.Call(ctx, peerwire.MethodPulse, own, theirs) == nil {
+				k.Clock.Sample(p.ID, vclock.Time(theirs.WallMs), time.Since(began))
+				k.View.Hear(vclock.Epoch(theirs.Epoch))
+				pulses[i] = theirs
+			}
+		})
+	}
+	wg.Wait()
+	return pulses
+}
+
+// next returns the epoch to enter now, if any.
+func (k *Keeper) next(pulses []*peerwire.Pulse, oldEnough bool) (vclock.Epoch, bool) {
+	own := k.pulse()
+	highest, answered, allReady := own.Epoch, 0, own.Ready
+	for _, p := range pulses {
+		if p != nil {
+			highest, answered = max(highest, p.Epoch), answered+1
+		}
+		allReady = allReady && p.GetReady() && p.GetEpoch() == own.Epoch
+	}
+	switch {
+	case k.View.emptied():
+		return vclock.Epoch(highest), answered > 0 || len(pulses) == 0
+	case k.View.Refusal() != nil:
+		return 0, false
+	}
+	// A member that is ahead has seen every member done with this epoch.
+	return vclock.Epoch(own.Epoch + 1), highest > own.Epoch || allReady && oldEnough
+}
+
+func (k *Keeper) sweep(ctx context.Context, entered <-chan struct{}) {
+	const firstPause = 100 * time.Millisecond
+	for pause := firstPause; ; {
+		var retry <-chan time.Time
+		if e, swept := k.View.Swept(); !swept && e == k.View.Entered() && k.View.Refusal() == nil {
+			err := k.Sweep(ctx)
+			if err == nil {
+				err = k.View.MarkSwept(e)
+			}
+			if err != nil {
+				k.Log.Debug("the sweep must wait", "epoch", e, "error", err)
+				retry, pause = time.After(pause), min(2*pause, longestPause)
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-entered:
+			pause = firstPause
+		case <-retry:
+		}
+	}
+}

@@ -1,0 +1,148 @@
+package epoch
+
+import (
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/shoal/shoal/client/wire"
+	"github.com/shoal/shoal/node/internal/statefile"
+	"github.com/shoal/shoal/vclock"
+)
+
+// state is what a member stores of its view.
+type state struct {
+	Epoch vclock.Epoch `json:"epoch"`
+	Swept bool         `json:"swept"`
+	// Emptied says that the member has lost its records, and is free to take
+	// whatever epoch the others are in. It serves nothing until it has.
+	Emptied bool `json:"emptied,omitempty"`
+}
+
+// A View is one member's epoch.
+//
+// Entering is not instant, so there are two numbers. entered rises first, and
+// judges what comes in. current rises once the journal is synced, and labels
+// what goes out: nothing unsynced from the old epoch leaves under the new.
+type View struct {
+	path             string
+	entered, current atomic.Uint64
+	refusal          atomic.Pointer[wire.Failure]
+	ahead            chan struct{} // signalled when a peer is found to be one ahead
+
+	mu    sync.Mutex // not held while the journal syncs
+	state state
+}
+
+// Open loads the view stored at path.
+func Open(path string) (*View, error) {
+	v := &View{path: path, ahead: make(chan struct{}, 1)}
+	if _, err := statefile.Load(path, &v.state); err != nil {
+		return nil, err
+	}
+	v.entered.Store(uint64(v.state.Epoch))
+	v.current.Store(uint64(v.state.Epoch))
+	if v.state.Emptied {
+		v.refusal.Store(wire.Fail(wire.Code_UNAVAILABLE, "the node has lost its records, and waits to hear from another member"))
+	}
+	return v, nil
+}
+
+// MarkEmptied notes, in the view stored at path, that the member's records are gone.
+func MarkEmptied(path string) error {
+	var s state
+	if _, err := statefile.Load(path, &s); err != nil && !errors.Is(err, statefile.ErrDamaged) {
+		return err
+	}
+	return statefile.Save(path, state{Epoch: s.Epoch, Emptied: true})
+}
+
+// Current labels records that are read after the call, and bounds pruning.
+func (v *View) Current() vclock.Epoch { return vclock.Epoch(v.current.Load()) }
+
+// Entered stamps changes. Call it under the key's lock.
+func (v *View) Entered() vclock.Epoch { return vclock.Epoch(v.entered.Load()) }
+
+// Refusal returns why the member may serve nothing, or nil.
+func (v *View) Refusal() *wire.Failure { return v.refusal.Load() }
+
+// Hear takes note of another member's epoch, and returns Refusal.
+func (v *View) Hear(theirs vclock.Epoch) *wire.Failure {
+	if f := v.Refusal(); f != nil {
+		return f
+	}
+	switch ours := v.Entered(); {
+	case theirs == ours+1:
+		select {
+		case v.ahead <- struct{}{}:
+		default:
+		}
+	case theirs > ours+1:
+		v.refusal.Store(wire.Fail(wire.Code_UNAVAILABLE, "the node is in epoch %d and the cluster in %d, so its data directory is an old copy "+
+			"that could bring deleted keys back; stop it, remove the folder \"store\" from that directory, and start it again to refill it", ours, theirs))
+	}
+	return v.Refusal()
+}
+
+// Admit judges records that were read in epoch readIn. Call it under the key's
+// lock. If they are late, nothing may see their merge before it is synced.
+func (v *View) Admit(readIn vclock.Epoch) (now vclock.Epoch, late bool, failure *wire.Failure) {
+	if f := v.Hear(readIn); f != nil {
+		return 0, false, f
+	}
+	if now = v.Entered(); TooOld(readIn, now) {
+		return 0, false, wire.Fail(wire.Code_UNAVAILABLE, "a record from epoch %d is too old in epoch %d", readIn, now)
+	}
+	return now, readIn < now, nil
+}
+
+// TooOld reports whether what was read in epoch readIn may no longer be used.
+func TooOld(readIn, now vclock.Epoch) bool { return readIn+2 <= now }
+
+// Swept returns the current epoch, and whether the member is done with it.
+func (v *View) Swept() (vclock.Epoch, bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.Current(), v.state.Swept
+}
+
+// MarkSwept stores that the member is done with epoch e, if it is still in it.
+func (v *View) MarkSwept(e vclock.Epoch) error {
+	return v.change(func(s *state) { s.Swept = s.Swept || s.Epoch == e })
+}
+
+// Enter moves to epoch e. sync must cover every change that has begun. One
+// goroutine calls Enter at a time.
+func (v *View) Enter(e vclock.Epoch, sync func() error) error {
+	var emptied bool
+	if err := v.change(func(s *state) { emptied, *s = s.Emptied, state{Epoch: e} }); err != nil {
+		return err
+	}
+	v.entered.Store(uint64(e))
+	if err := sync(); err != nil {
+		return err
+	}
+	v.current.Store(uint64(e))
+	if emptied {
+		v.refusal.Store(nil)
+	}
+	return nil
+}
+
+func (v *View) emptied() bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.state.Emptied
+}
+
+func (v *View) change(edit func(*state)) error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	next := v.state
+	edit(&next)
+	if err := statefile.Save(v.path, next); err != nil {
+		return err
+	}
+	v.state = next
+	return nil
+}

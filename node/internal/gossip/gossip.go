@@ -1,0 +1,136 @@
+// Package gossip tells which members are alive, and at which address. It never
+// says who owns what. It is the only importer of memberlist.
+//
+// memberlist forgets a member that has been dead for half a minute, and then
+// never calls it again. So a loop here keeps joining the members of the config
+// that it does not list, which is what ends a long partition.
+package gossip
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+
+	"github.com/shoal/shoal/node/internal/cluster"
+	"github.com/shoal/shoal/ring"
+)
+
+// News says that a member is alive at a gRPC address, or is not alive.
+type News struct {
+	ID    ring.ID
+	Alive bool
+	Addr  string
+}
+
+// Gossip is one member's part in the protocol.
+type Gossip struct {
+	list   *memberlist.Memberlist
+	self   cluster.Member
+	hear   func(News)
+	cancel context.CancelFunc
+	wg     sync.WaitGroup
+
+	mu     sync.Mutex
+	others map[ring.ID]*other
+}
+
+type other struct {
+	gossipAddr     string
+	alive, joining bool
+}
+
+// Start takes over sockets and joins the others. hear must not block, and may
+// be called just after Close.
+func Start(sockets Sockets, config *cluster.Config, self cluster.Member, log *slog.Logger, hear func(News)) (*Gossip, error) {
+	g := &Gossip{self: self, hear: hear, others: map[ring.ID]*other{}}
+	for _, m := range config.Members {
+		if m.ID != self.ID {
+			g.others[m.ID] = &other{gossipAddr: m.Gossip}
+		}
+	}
+	c := memberlist.DefaultLANConfig()
+	c.Name = self.ID.String()
+	c.Label = config.Cluster + config.Generation
+	c.Transport = newTransport(sockets)
+	c.Delegate, c.Events = delegate{g}, delegate{g}
+	c.Logger = slog.NewLogLogger(log.Handler(), slog.LevelDebug)
+	c.TCPTimeout = 3 * time.Second
+	c.DeadNodeReclaimTime = time.Millisecond // a member may come back at any address
+	c.EnableCompression = false              // its messages are tiny, and each would cost a 64 KB table
+	var err error
+	if g.list, err = memberlist.Create(c); err != nil {
+		return nil, errors.Join(err, c.Transport.Shutdown())
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	g.cancel = cancel
+	g.wg.Go(func() { g.rejoin(ctx) })
+	return g, nil
+}
+
+// Close says goodbye, briefly, and stops.
+func (g *Gossip) Close() {
+	g.cancel()
+	_ = g.list.Leave(250 * time.Millisecond) // members that miss it notice by themselves
+	_ = g.list.Shutdown()                    // always nil
+	g.wg.Wait()
+}
+
+func (g *Gossip) rejoin(ctx context.Context) {
+	const perRound, longestPause = 3, 2 * time.Second
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, longestPause) {
+		g.mu.Lock()
+		started := 0
+		for _, o := range g.others { // in random order
+			if o.alive || o.joining || started == perRound {
+				continue
+			}
+			o.joining, started = true, started+1
+			addr := o.gossipAddr
+			g.wg.Go(func() {
+				_, _ = g.list.Join([]string{addr}) // tried again next round
+				g.mu.Lock()
+				defer g.mu.Unlock()
+				o.joining = false
+			})
+		}
+		g.mu.Unlock()
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause/2 + rand.N(pause)):
+		}
+	}
+}
+
+// A delegate is called under memberlist's lock.
+type delegate struct{ g *Gossip }
+
+func (d delegate) note(n *memberlist.Node, alive bool) {
+	var id ring.ID
+	if id.UnmarshalText([]byte(n.Name)) != nil {
+		return
+	}
+	d.g.mu.Lock()
+	defer d.g.mu.Unlock()
+	if o := d.g.others[id]; o != nil {
+		o.alive, o.gossipAddr = alive, n.Address()
+		d.g.hear(News{ID: id, Alive: alive, Addr: string(n.Meta)})
+	}
+}
+
+func (d delegate) NotifyJoin(n *memberlist.Node)   { d.note(n, true) }
+func (d delegate) NotifyUpdate(n *memberlist.Node) { d.note(n, true) }
+func (d delegate) NotifyLeave(n *memberlist.Node)  { d.note(n, false) }
+
+// NodeMeta is the gRPC address, whose length the node's config has checked.
+func (d delegate) NodeMeta(int) []byte { return []byte(d.g.self.Addr) }
+
+func (delegate) NotifyMsg([]byte)                {}
+func (delegate) GetBroadcasts(int, int) [][]byte { return nil }
+func (delegate) LocalState(bool) []byte          { return nil }
+func (delegate) MergeRemoteState([]byte, bool)   {}

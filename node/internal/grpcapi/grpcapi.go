@@ -1,0 +1,167 @@
+// Package grpcapi is the public gRPC edge. Unary calls and the batched stream
+// become the same requests, in the same queue, for the same coordinator.
+package grpcapi
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/reflection"
+
+	"github.com/shoal/shoal/client/link"
+	"github.com/shoal/shoal/client/wire"
+	"github.com/shoal/shoal/node/internal/admin"
+	"github.com/shoal/shoal/ring"
+)
+
+// maxStreams limits the calls in progress on one connection.
+const maxStreams = 1024
+
+// A Server is a node's gRPC server. Until Open, it refuses every request.
+type Server struct {
+	*grpc.Server
+	health *health.Server
+	member atomic.Pointer[admin.Admin]
+}
+
+// New returns a server with the public services, health and reflection.
+func New() *Server {
+	s := &Server{health: health.NewServer(), Server: grpc.NewServer(
+		grpc.ForceServerCodecV2(wire.Codec{}),
+		grpc.MaxRecvMsgSize(wire.MaxRequestBytes),
+		grpc.MaxConcurrentStreams(maxStreams),
+		grpc.StaticStreamWindowSize(link.WindowBytes),
+		grpc.StaticConnWindowSize(link.WindowBytes),
+		grpc.WaitForHandlers(true),
+	)}
+	s.health.SetServingStatus("", grpc_health_v1.HealthCheckResponse_NOT_SERVING)
+	wire.RegisterKVServer(s, kv{server: s})
+	wire.RegisterAdminServer(s, operator{server: s})
+	grpc_health_v1.RegisterHealthServer(s, s.health)
+	reflection.Register(s)
+	return s
+}
+
+// Open begins to serve, now that the node is a member of a cluster.
+func (s *Server) Open(member *admin.Admin) {
+	s.member.Store(member)
+	s.health.Resume()
+}
+
+func (s *Server) get() (*admin.Admin, error) {
+	if m := s.member.Load(); m != nil {
+		return m, nil
+	}
+	return nil, wire.Blank()
+}
+
+type kv struct {
+	wire.UnimplementedKVServer
+	server *Server
+}
+
+func (k kv) Link(stream wire.KV_LinkServer) error {
+	m, err := k.server.get()
+	if err != nil {
+		return err
+	}
+	if _, err := link.Greet(stream.Context(), m.Config.Cluster, m.Self.ID.String()); err != nil {
+		return err
+	}
+	return link.Serve(stream.Context(), stream, wire.MaxRequestBytes, m.Serve)
+}
+
+func (k kv) Layout(context.Context, *wire.LayoutRequest) (*wire.LayoutReply, error) {
+	m, err := k.server.get()
+	if err != nil {
+		return nil, err
+	}
+	return m.Config.Layout(m.Self.ID, func(id ring.ID) string {
+		if id == m.Self.ID {
+			return m.Self.Addr
+		}
+		return m.Peers.Get(id).Addr()
+	}), nil
+}
+
+func (k kv) Get(ctx context.Context, q *wire.GetRequest) (*wire.Entry, error) {
+	return unary[wire.Entry](ctx, k.server, wire.MethodGet, q)
+}
+
+func (k kv) Put(ctx context.Context, q *wire.PutRequest) (*wire.Entry, error) {
+	return unary[wire.Entry](ctx, k.server, wire.MethodPut, q)
+}
+
+func (k kv) Delete(ctx context.Context, q *wire.DeleteRequest) (*wire.Entry, error) {
+	return unary[wire.Entry](ctx, k.server, wire.MethodDelete, q)
+}
+
+func (k kv) Scan(ctx context.Context, q *wire.ScanRequest) (*wire.Page, error) {
+	return unary[wire.Page](ctx, k.server, wire.MethodScan, q)
+}
+
+func unary[R any](ctx context.Context, s *Server, method wire.Method, q wire.Message) (*R, error) {
+	m, err := s.get()
+	if err != nil {
+		return nil, err
+	}
+	deadline, ok := ctx.Deadline()
+	if !ok {
+		var cancel context.CancelFunc
+		deadline = time.Now().Add(wire.DefaultTimeout)
+		ctx, cancel = context.WithDeadline(ctx, deadline)
+		defer cancel()
+	}
+	reply, done := new(R), make(chan *wire.Failure, 1)
+	m.Serve([]link.Request{link.LocalRequest(method, q, deadline, func(body wire.Message, f *wire.Failure) {
+		if r, ok := any(body).(*R); ok {
+			reply = r
+		}
+		done <- f
+	})})
+	select {
+	case f := <-done:
+		if f != nil {
+			return nil, f
+		}
+		return reply, nil
+	case <-ctx.Done():
+		if method == wire.MethodPut || method == wire.MethodDelete {
+			return nil, wire.Fail(wire.Code_INDETERMINATE, "%v", ctx.Err())
+		}
+		return nil, wire.Fail(wire.Code_UNAVAILABLE, "%v", ctx.Err())
+	}
+}
+
+type operator struct {
+	wire.UnimplementedAdminServer
+	server *Server
+}
+
+func (o operator) Status(ctx context.Context, _ *wire.StatusRequest) (*wire.ClusterStatus, error) {
+	m, err := o.server.get()
+	if err != nil {
+		return nil, err
+	}
+	return m.Status(ctx), nil
+}
+
+func (o operator) Inspect(ctx context.Context, q *wire.InspectRequest) (*wire.Inspection, error) {
+	m, err := o.server.get()
+	if err != nil {
+		return nil, err
+	}
+	return m.Inspect(ctx, q)
+}
+
+func (o operator) Repair(_ *wire.RepairRequest, stream wire.Admin_RepairServer) error {
+	m, err := o.server.get()
+	if err != nil {
+		return err
+	}
+	return m.Repair(stream.Context(), stream.Send)
+}

@@ -1,0 +1,94 @@
+package replica
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/shoal/shoal/client/wire/peerwire"
+	"github.com/shoal/shoal/store"
+	"github.com/shoal/shoal/vclock"
+)
+
+// withRoom runs a background change once the store has room for client writes
+// too, so that healing never crowds them out.
+func (r *Replica) withRoom(ctx context.Context, change func() error) error {
+	for {
+		if !r.store.Crowded() {
+			if err := change(); !errors.Is(err, store.ErrBusy) {
+				return err
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(5 * time.Millisecond):
+		}
+	}
+}
+
+// Push merges a batch of records from another member, and syncs.
+func (r *Replica) Push(ctx context.Context, b *peerwire.Batch) (*peerwire.Empty, error) {
+	for _, row := range b.Rows {
+		rec, err := vclock.Decode(row.Record)
+		if err != nil {
+			return nil, err
+		}
+		err = r.withRoom(ctx, func() error {
+			_, err := r.Merge(Key(row.Bucket, string(row.Key)), rec, vclock.Epoch(b.Epoch))
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return new(peerwire.Empty), r.store.Sync()
+}
+
+// Tidy prunes one record, and returns what is left of it.
+func (r *Replica) Tidy(ctx context.Context, k store.Key) (store.Item, error) {
+	item, _, err := r.Get(k)
+	if err != nil || r.prune(item.Record).Equal(item.Record) {
+		return item, err
+	}
+	err = r.withRoom(ctx, func() (err error) {
+		item, err = r.Merge(k, vclock.Record{}, r.epochs.Entered())
+		return err
+	})
+	return item, err
+}
+
+// Scan returns records in key order, tombstones included.
+func (r *Replica) Scan(_ context.Context, q *peerwire.Scan) (*peerwire.Scanned, error) {
+	out := &peerwire.Scanned{Batch: &peerwire.Batch{Epoch: uint64(r.epochs.Current())}}
+	before, _ := r.marks.Unsure()
+	bytes := 0
+	for item, err := range r.store.Scan(store.Records, q.Bucket, string(q.Prefix), string(q.After)) {
+		if err != nil {
+			return nil, err
+		}
+		if n := len(out.Batch.Rows); n > 0 && (n >= int(q.MaxRows) || bytes >= int(q.MaxBytes)) {
+			out.More = true
+			break
+		}
+		if q.KeysOnly {
+			rec := vclock.Record{Clock: item.Record.Clock, Versions: slices.Clone(item.Record.Versions)}
+			for i := range rec.Versions {
+				rec.Versions[i].Value = nil
+			}
+			item.Encoded = rec.Append(nil)
+		}
+		out.Batch.Rows = append(out.Batch.Rows, &peerwire.Row{Key: []byte(item.Key.Name), Record: item.Encoded})
+		bytes += len(item.Key.Name) + len(item.Encoded)
+	}
+	// A mark that was set or cleared meanwhile counts too.
+	after, _ := r.marks.Unsure()
+	for p := range before.All() {
+		after.Add(p)
+	}
+	for p := range after.All() {
+		out.Unsure = append(out.Unsure, uint32(p))
+	}
+	return out, nil
+}

@@ -1,0 +1,108 @@
+package replica
+
+import (
+	"errors"
+	"sync/atomic"
+
+	"github.com/shoal/shoal/client/wire"
+	"github.com/shoal/shoal/ring"
+	"github.com/shoal/shoal/store"
+	"github.com/shoal/shoal/vclock"
+)
+
+// Epochs is the member's view of the epoch.
+type Epochs interface {
+	Current() vclock.Epoch
+	Entered() vclock.Epoch
+	Admit(readIn vclock.Epoch) (now vclock.Epoch, late bool, failure *wire.Failure)
+}
+
+// A Replica is a member's copy of the records that it owns.
+type Replica struct {
+	store   *store.Store
+	marks   *Marks
+	epochs  Epochs
+	expired func() vclock.Time
+	counter atomic.Uint64
+}
+
+// New returns the replica kept in s. expired gives the time through which
+// expired versions may be removed.
+func New(s *store.Store, marks *Marks, epochs Epochs, expired func() vclock.Time) *Replica {
+	return &Replica{store: s, marks: marks, epochs: epochs, expired: expired}
+}
+
+// Key names a record.
+func Key(bucket uint32, name string) store.Key {
+	return store.Key{Space: store.Records, Bucket: bucket, Name: name}
+}
+
+// Horizon says what may be forgotten now.
+func (r *Replica) Horizon() vclock.Horizon {
+	return vclock.Horizon{Epoch: r.epochs.Current(), Expired: r.expired()}
+}
+
+// prune looks at the wall clock only for a record that can expire.
+func (r *Replica) prune(rec vclock.Record) vclock.Record {
+	for _, v := range rec.Versions {
+		if v.Expires != 0 {
+			return rec.Prune(r.Horizon())
+		}
+	}
+	return rec.Prune(vclock.Horizon{Epoch: r.epochs.Current()})
+}
+
+// update is store.Update, tried again if it met a damaged record: that record
+// has then been discarded, and its partition marked.
+func (r *Replica) update(k store.Key, change func(vclock.Record) (store.Change, error)) (store.Item, error) {
+	item, err := r.store.Update(k, change)
+	if errors.Is(err, store.ErrCorrupt) {
+		return r.store.Update(k, change)
+	}
+	return item, err
+}
+
+// Merge takes in a record that was read elsewhere in epoch readIn. It returns
+// the key's new state without waiting for a sync.
+func (r *Replica) Merge(k store.Key, rec vclock.Record, readIn vclock.Epoch) (store.Item, error) {
+	return r.update(k, func(held vclock.Record) (store.Change, error) {
+		now, late, f := r.epochs.Admit(readIn)
+		if f != nil {
+			return store.Change{}, f
+		}
+		return store.Change{Record: r.prune(held.Merge(rec, now)), Veiled: late}, nil
+	})
+}
+
+// Write makes a client's write, and sets its dot. It returns the key's new
+// state without waiting for a sync.
+func (r *Replica) Write(k store.Key, in *Intent) (store.Item, error) {
+	return r.update(k, func(held vclock.Record) (store.Change, error) {
+		dot := vclock.Dot{Actor: r.marks.Actor(), Counter: r.counter.Add(1)}
+		rec, f := in.Apply(held, dot, r.epochs.Entered())
+		if f != nil {
+			return store.Change{}, f
+		}
+		return store.Change{Record: r.prune(rec)}, nil
+	})
+}
+
+// Get returns the key's state, and whether it counts for a read. A damaged
+// record reads as absent, and does not count.
+func (r *Replica) Get(k store.Key) (item store.Item, sure bool, err error) {
+	p, _ := ring.Locate(k.Name)
+	sure = r.marks.Sure(p)
+	if item, err = r.store.Get(k); errors.Is(err, store.ErrCorrupt) {
+		return store.Item{Key: k}, false, nil
+	}
+	return item, sure && r.marks.Sure(p) && err == nil, err
+}
+
+// Failure says what an error of the store means to the caller. None of them
+// leaves a change behind.
+func Failure(err error) *wire.Failure {
+	if errors.Is(err, store.ErrBusy) {
+		return wire.Fail(wire.Code_BUSY, "%v", err)
+	}
+	return wire.FailureOf(err, wire.Code_UNAVAILABLE)
+}
