@@ -18,8 +18,11 @@ import (
 	"github.com/shoal/shoal/node"
 )
 
-// devPortStride leaves each node room for the ports that follow its own.
-const devPortStride = 10
+const (
+	defaultPort = 7420
+	// devPortStride leaves each node room for the ports that follow its own.
+	devPortStride = 10
+)
 
 func devCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -82,12 +85,10 @@ func dev(cmd *cobra.Command, shape devShape, dir string, port int) error {
 		err = printf(cmd, "%s", describeDev(nodes, shape, dir))
 	}
 	if err != nil {
-		if ctx.Err() != nil && len(nodes) > 0 {
-			err = nil // a signal, or a node that stopped and will say why
-		}
+		err = unlessStopped(ctx, err)
 		cancel()
 	}
-	return errors.Join(unlessStopped(cmd.Context(), err), <-stopped)
+	return errors.Join(err, <-stopped)
 }
 
 // formDev makes the nodes a cluster, if they are not one, and waits until each
@@ -127,7 +128,7 @@ func describeDev(nodes []*node.Node, shape devShape, dir string) string {
 		lines = append(lines, fmt.Sprintf("  %s  %s", n.Name(), n.Addr()))
 	}
 	flag := ""
-	if addr := nodes[0].Addr(); addr != defaultAddr {
+	if addr := nodes[0].Addr(); addr != node.DefaultListen {
 		flag = " --addr " + addr
 	}
 	return strings.Join(append(lines,

@@ -9,6 +9,9 @@ import (
 	"path/filepath"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/shoal/shoal/node"
+	"github.com/shoal/shoal/ring"
 )
 
 const (
@@ -18,7 +21,6 @@ const (
 	// maxDevNodes is the number of one-letter names.
 	maxDevNodes     = 26
 	defaultDevNodes = 3
-	defaultN        = 3
 )
 
 // A devShape is the size of a dev cluster. Zero is a field that was not given.
@@ -38,7 +40,7 @@ func (s devShape) fit(dir string) (devShape, error) {
 		return devShape{}, err
 	}
 	shape := devShape{Nodes: cmp.Or(s.Nodes, stored.Nodes, defaultDevNodes)}
-	shape.N = cmp.Or(s.N, stored.N, min(defaultN, shape.Nodes))
+	shape.N = cmp.Or(s.N, stored.N, min(node.DefaultN, shape.Nodes))
 	switch {
 	case stored != devShape{} && shape != stored:
 		return devShape{}, usagef("%s holds a cluster with --nodes %d --n %d; leave those flags out to run it, or give another --data for a new cluster", dir, stored.Nodes, stored.N)
@@ -46,8 +48,10 @@ func (s devShape) fit(dir string) (devShape, error) {
 		return devShape{}, usagef("--nodes %d is too many: dev runs from 1 to %d", shape.Nodes, maxDevNodes)
 	case shape.N > shape.Nodes:
 		return devShape{}, usagef("--n %d needs at least as many nodes, and --nodes is %d", shape.N, shape.Nodes)
+	case shape.N > ring.MaxN:
+		return devShape{}, usagef("--n %d is impossible: it must be from 1 to %d", shape.N, ring.MaxN)
 	}
-	return shape, checkN(shape.N)
+	return shape, nil
 }
 
 func loadDevShape(dir string) (shape devShape, err error) {

@@ -65,7 +65,7 @@ const off = -1
 type byteLimit int64
 
 func (b *byteLimit) Type() string   { return "size" }
-func (b *byteLimit) String() string { return strconv.FormatInt(int64(*b), 10) }
+func (b *byteLimit) String() string { return size(int64(*b)) }
 
 func (b *byteLimit) Set(text string) error {
 	if text == "off" {

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"math"
-	"net"
 	"strings"
 	"time"
 
@@ -11,7 +10,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/shoal/shoal/node"
-	"github.com/shoal/shoal/ring"
 )
 
 // formTimeout is how long nodes that were started together get to listen.
@@ -36,15 +34,7 @@ It waits for them to listen, and is safe to repeat.`,
 	asJSON := flags.Bool("json", false, "print the result as JSON")
 	addWithVariables(cmd, flags)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := checkN(n); err != nil {
-			return err
-		}
 		addrs := strings.Split(strings.Join(args, ","), ",")
-		for _, addr := range addrs {
-			if _, _, err := net.SplitHostPort(addr); err != nil {
-				return usagef("the address %q is not HOST:PORT", addr)
-			}
-		}
 		ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
 		defer cancel()
 		stop := announce(cmd, "waiting for "+strings.Join(addrs, ", "))
@@ -67,11 +57,4 @@ It waits for them to listen, and is safe to repeat.`,
 		return printf(cmd, "Cluster %s %s, with N=%d and members %s.", cluster.ID, verb, cluster.N, strings.Join(cluster.Members, ", "))
 	}
 	return cmd
-}
-
-func checkN(n count) error {
-	if n > ring.MaxN {
-		return usagef("--n %d is impossible: it must be from 1 to %d", n, ring.MaxN)
-	}
-	return nil
 }

@@ -30,18 +30,18 @@ made it a member. It listens on loopback addresses only.`,
   shoal init 127.0.0.1:7420 127.0.0.1:7430 127.0.0.1:7440`,
 		Args: takes(0, 0),
 	}
-	var cfg node.Config
+	cfg := node.Config{HintBytes: node.DefaultHintBytes, RepairInterval: node.DefaultRepairInterval, EpochInterval: node.DefaultEpochInterval}
 	var level slog.Level
 	flags := pflag.NewFlagSet("serve", pflag.ContinueOnError)
 	flags.StringVar(&cfg.Name, "name", "", "the member's `name`, which never changes")
 	flags.StringVar(&cfg.Dir, "data", "", "the data `directory`, made if it is missing")
-	flags.StringVar(&cfg.Listen, "listen", defaultAddr, "the `HOST:PORT` for clients and members")
+	flags.StringVar(&cfg.Listen, "listen", node.DefaultListen, "the `HOST:PORT` for clients and members")
 	flags.StringVar(&cfg.Gossip, "gossip", "", "the `HOST:PORT` for gossip, TCP and UDP (default: the port after --listen)")
 	flags.StringVar(&cfg.Advertise, "advertise", "", "the `HOST:PORT` at which others reach --listen (default: --listen)")
 	flags.StringVar(&cfg.Zone, "zone", "", "the `name` of its failure zone; a key's owners are spread over zones")
-	flags.Var((*count)(&cfg.Weight), "weight", "its share of the keys, relative to other members (default 1)")
+	flags.Var((*count)(&cfg.Weight), "weight", "its share of the keys, from 1 to 100 (default 1)")
 	flags.Var((*byteLimit)(&cfg.HintBytes), "hint-bytes", "the most to keep in hints for members that are down, or off")
-	flags.Var(period{&cfg.RepairInterval, true}, "repair-interval", "the time between rounds of repair, or off")
+	flags.Var(period{&cfg.RepairInterval, true}, "repair-interval", "the pause between exchanges with each other owner, or off")
 	flags.Var(period{&cfg.EpochInterval, false}, "epoch-interval", "the least time between epochs, which free the space of deleted keys")
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
 	profile := flags.String("cpu-profile", "", "write a CPU profile of the whole run to this `file`")
@@ -72,7 +72,8 @@ func newLogger(cmd *cobra.Command, level slog.Level) *slog.Logger {
 	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
 }
 
-// unlessStopped drops the error of a start that a signal cut short.
+// unlessStopped drops the error of a start that was cut short, by a signal or
+// by a node that stopped and reports why.
 func unlessStopped(ctx context.Context, err error) error {
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		return nil

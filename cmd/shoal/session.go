@@ -10,12 +10,8 @@ import (
 
 	"github.com/shoal/shoal/client"
 	"github.com/shoal/shoal/client/wire"
+	"github.com/shoal/shoal/node"
 	"github.com/shoal/shoal/ring"
-)
-
-const (
-	defaultPort = 7420
-	defaultAddr = "127.0.0.1:7420"
 )
 
 // clientFlags are the flags that every client command takes, so that one set
@@ -41,7 +37,7 @@ type session struct {
 func clientCommand(cmd *cobra.Command, run func(ctx context.Context, s *session, args []string) error) *cobra.Command {
 	var f clientFlags
 	flags := pflag.NewFlagSet("client", pflag.ContinueOnError)
-	flags.StringVar(&f.addr, "addr", defaultAddr, "any members, as `HOST:PORT`[,...]")
+	flags.StringVar(&f.addr, "addr", node.DefaultListen, "any members, as `HOST:PORT`[,...]")
 	flags.StringVar(&f.bucket, "bucket", wire.DefaultBucket, "the bucket's `name`")
 	flags.TextVar(&f.level, "level", client.Quorum, "the `level`: any, one, quorum or all")
 	flags.Var(&f.r, "r", "read from exactly this many members")
