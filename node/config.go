@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/netip"
 	"strconv"
 	"time"
 
@@ -38,6 +39,8 @@ type Config struct {
 	Gossip string
 	// Advertise is the gRPC address that others are told. The default is Listen.
 	Advertise string
+	// AdvertiseGossip is the same for Gossip, as IP:PORT.
+	AdvertiseGossip string
 
 	// Zone names the members that may fail together: a key's owners are spread
 	// over zones. Weight, from 1 to 100, is the node's share of the data. Both
@@ -81,7 +84,7 @@ func (c Config) withDefaults() (Config, error) {
 	c.EpochInterval = cmp.Or(c.EpochInterval, DefaultEpochInterval)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler)).With("node", c.Name)
 	if c.Network == nil {
-		c.Network = realNetwork{}
+		c.Network = newRealNetwork(c.Listen)
 	}
 	if c.Now == nil {
 		c.Now = time.Now
@@ -111,6 +114,9 @@ func (c *Config) check() error {
 			port++
 		}
 		c.Gossip = net.JoinHostPort(host, strconv.Itoa(port))
+	}
+	if _, err := netip.ParseAddrPort(c.AdvertiseGossip); err != nil && c.AdvertiseGossip != "" {
+		return fmt.Errorf("the advertised gossip address %q is not IP:PORT", c.AdvertiseGossip)
 	}
 	if _, _, err := splitLoopback(c.Gossip); err != nil || c.Advertise == "" {
 		return err

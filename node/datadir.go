@@ -44,6 +44,11 @@ type dataDir struct {
 	store    *store.Store
 }
 
+// StoreDir returns the folder of a data directory that holds its records and
+// hints. If it is removed while the node is stopped, the node keeps its place
+// in the cluster, and refills itself from the other owners.
+func StoreDir(dir string) string { return filepath.Join(dir, storeFolder) }
+
 func (d *dataDir) file(name string) string { return filepath.Join(d.path, name) }
 
 func openDataDir(c Config) (*dataDir, error) {
@@ -68,14 +73,14 @@ func (d *dataDir) open(c Config) error {
 	if d.marks, err = replica.OpenMarks(d.file(unsureFile)); err != nil {
 		return err
 	}
-	if _, err := os.Stat(d.file(storeFolder)); d.config != nil && errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(StoreDir(d.path)); d.config != nil && errors.Is(err, fs.ErrNotExist) {
 		c.Logger.Warn("the node's records are gone; refilling them from the other owners")
 		if err := errors.Join(d.marks.Lose(everything), epoch.MarkEmptied(d.file(epochFile))); err != nil {
 			return err
 		}
 	}
 	d.store, err = store.Open(store.Options{
-		Dir: d.file(storeFolder), Files: c.Files, Logger: c.Logger, MemoryBytes: c.MemoryBytes,
+		Dir: StoreDir(d.path), Files: c.Files, Logger: c.Logger, MemoryBytes: c.MemoryBytes,
 		Damaged: func(damage store.Damage) error {
 			c.Logger.Error("found damaged data; refilling it from the other owners", "error", damage.Cause)
 			return d.marks.Lose(partitionsOf(damage))

@@ -6,7 +6,6 @@ import (
 
 	"github.com/shoal/shoal/client/wire"
 	"github.com/shoal/shoal/store"
-	"github.com/shoal/shoal/vclock"
 )
 
 // The methods in this file look at one node directly. They use no network, and
@@ -46,17 +45,17 @@ func (n *Node) Owners(bucket, key string) ([]string, error) {
 }
 
 // Record returns the node's own record of a key, without its hints.
-func (n *Node) Record(bucket, key string) (vclock.Record, error) {
+func (n *Node) Record(bucket, key string) (store.Item, error) {
 	m, err := n.asMember()
 	if err != nil {
-		return vclock.Record{}, err
+		return store.Item{}, err
 	}
 	k, _, err := m.Locate(bucket, key)
 	if err != nil {
-		return vclock.Record{}, err
+		return store.Item{}, err
 	}
 	item, _, err := m.Replica.Get(k)
-	return item.Record, err
+	return item, err
 }
 
 // Records yields the node's own records of a bucket in key order, tombstones

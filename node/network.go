@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"strings"
 	"syscall"
 
-	"github.com/shoal/shoal/client/link"
 	"github.com/shoal/shoal/node/internal/gossip"
 )
 
@@ -19,7 +19,14 @@ type Network interface {
 	Dial(ctx context.Context, addr string) (net.Conn, error)
 }
 
-type realNetwork struct{}
+// A realNetwork dials from the IPv4 address that the node listens on, so that
+// firewalls can tell the nodes of one machine apart.
+type realNetwork struct{ from netip.Addr }
+
+func newRealNetwork(listen string) realNetwork {
+	addr, _ := netip.ParseAddrPort(listen) // a name leaves the choice to the system
+	return realNetwork{addr.Addr()}
+}
 
 func (realNetwork) Listen(addr string) (net.Listener, error) { return net.Listen("tcp", addr) }
 
@@ -27,8 +34,12 @@ func (realNetwork) ListenPacket(addr string) (net.PacketConn, error) {
 	return net.ListenPacket("udp", addr)
 }
 
-func (realNetwork) Dial(ctx context.Context, addr string) (net.Conn, error) {
-	return link.DialTCP(ctx, addr)
+func (r realNetwork) Dial(ctx context.Context, addr string) (net.Conn, error) {
+	var d net.Dialer
+	if to, _ := netip.ParseAddrPort(addr); r.from.Is4() && to.Addr().Is4() && to.Addr().IsLoopback() == r.from.IsLoopback() {
+		d.LocalAddr = &net.TCPAddr{IP: r.from.AsSlice()}
+	}
+	return d.DialContext(ctx, "tcp", addr)
 }
 
 // listenForGossip binds one port for both streams and packets.

@@ -68,7 +68,7 @@ func (n *Node) open() error {
 	}
 	n.self = cluster.Member{
 		ID: n.dir.identity.ID, Name: c.Name, Zone: c.Zone, Weight: c.Weight,
-		Addr: cmp.Or(c.Advertise, n.Addr()), Gossip: n.GossipAddr(),
+		Addr: cmp.Or(c.Advertise, n.Addr()), Gossip: cmp.Or(c.AdvertiseGossip, n.GossipAddr()),
 	}
 	n.server, n.peerAPI = grpcapi.New(), peerapi.New(n.self, n.install, c.Logger)
 	peerwire.RegisterPeerServer(n.server, n.peerAPI)
@@ -139,12 +139,10 @@ func (n *Node) close() error {
 	} else if n.sockets.Streams != nil {
 		n.sockets.Close()
 	}
-	if n.member == nil || !n.member.Trees.Built() || n.dir.store.Sync() != nil {
-		return n.dir.store.Close()
+	if err := n.dir.store.Close(); err != nil || n.member == nil || !n.member.Trees.Built() {
+		return err
 	}
-	// Saved while the directory is still locked; nothing changes records any more.
-	err := statefile.Write(n.dir.file(treesFile), n.member.Trees.Save())
-	return errors.Join(err, n.dir.store.Close())
+	return statefile.Write(n.dir.file(treesFile), n.member.Trees.Save())
 }
 
 // Close stops the node, and may be called again. The node stays a member.

@@ -205,8 +205,10 @@ type MemberStatus struct {
 	UnsurePartitions uint32    `protobuf:"varint,20,opt,name=unsure_partitions,json=unsurePartitions,proto3" json:"unsure_partitions,omitempty"`
 	Problems         []string  `protobuf:"bytes,21,rep,name=problems,proto3" json:"problems,omitempty"`
 	Counters         *Counters `protobuf:"bytes,22,opt,name=counters,proto3" json:"counters,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Its disk is too full to take writes.
+	DiskFull      bool `protobuf:"varint,23,opt,name=disk_full,json=diskFull,proto3" json:"disk_full,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *MemberStatus) Reset() {
@@ -391,6 +393,13 @@ func (x *MemberStatus) GetCounters() *Counters {
 		return x.Counters
 	}
 	return nil
+}
+
+func (x *MemberStatus) GetDiskFull() bool {
+	if x != nil {
+		return x.DiskFull
+	}
+	return false
 }
 
 // Counters count events since a member started.
@@ -1066,7 +1075,7 @@ const file_shoal_v1_admin_proto_rawDesc = "" +
 	"\x05notes\x18\t \x03(\tR\x05notes\x1a*\n" +
 	"\x06Bucket\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\f\n" +
-	"\x01n\x18\x02 \x01(\rR\x01n\"\x8b\x05\n" +
+	"\x01n\x18\x02 \x01(\rR\x01n\"\xa8\x05\n" +
 	"\fMemberStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -1096,7 +1105,8 @@ const file_shoal_v1_admin_proto_rawDesc = "" +
 	"\askew_ms\x18\x13 \x01(\x03R\x06skewMs\x12+\n" +
 	"\x11unsure_partitions\x18\x14 \x01(\rR\x10unsurePartitions\x12\x1a\n" +
 	"\bproblems\x18\x15 \x03(\tR\bproblems\x12.\n" +
-	"\bcounters\x18\x16 \x01(\v2\x12.shoal.v1.CountersR\bcountersB\x15\n" +
+	"\bcounters\x18\x16 \x01(\v2\x12.shoal.v1.CountersR\bcounters\x12\x1b\n" +
+	"\tdisk_full\x18\x17 \x01(\bR\bdiskFullB\x15\n" +
 	"\x13_last_repair_ago_ms\"\xfb\x03\n" +
 	"\bCounters\x12!\n" +
 	"\fhints_stored\x18\x01 \x01(\x04R\vhintsStored\x12'\n" +

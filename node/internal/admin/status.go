@@ -19,7 +19,7 @@ func (a *Admin) OwnStatus(context.Context, *peerwire.Empty) (*wire.MemberStatus,
 	epoch, swept := a.Epochs.Swept()
 	s := &wire.MemberStatus{
 		Name: a.Self.Name, Address: a.Self.Addr, Up: true,
-		Keys: trees.Keys, Tombstones: trees.Tombstones, Counting: !a.Trees.Built(), DiskBytes: disk.DiskBytes,
+		Keys: trees.Keys, Tombstones: trees.Tombstones, Counting: !a.Trees.Built(), DiskBytes: disk.DiskBytes, DiskFull: disk.Full,
 		Hints: hints.Hints, HintBytes: hints.Bytes,
 		Epoch: uint64(epoch), Swept: swept, SkewMs: a.Clock.Skew().Milliseconds(), UnsurePartitions: uint32(unsure.Len()),
 		Counters: &wire.Counters{

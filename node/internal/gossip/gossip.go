@@ -56,7 +56,7 @@ func Start(sockets Sockets, config *cluster.Config, self cluster.Member, log *sl
 	c := memberlist.DefaultLANConfig()
 	c.Name = self.ID.String()
 	c.Label = config.Cluster + config.Generation
-	c.Transport = newTransport(sockets)
+	c.Transport = newTransport(sockets, self.Gossip)
 	c.Delegate, c.Events = delegate{g}, delegate{g}
 	c.Logger = slog.NewLogLogger(log.Handler(), slog.LevelDebug)
 	c.TCPTimeout = 3 * time.Second

@@ -27,6 +27,7 @@ func (s Sockets) Close() error { return errors.Join(s.Streams.Close(), s.Packets
 // A transport is a memberlist.Transport over Sockets.
 type transport struct {
 	sockets Sockets
+	addr    string // advertised
 	packets chan *memberlist.Packet
 	streams chan net.Conn
 	ctx     context.Context
@@ -34,8 +35,8 @@ type transport struct {
 	wg      sync.WaitGroup
 }
 
-func newTransport(sockets Sockets) *transport {
-	t := &transport{sockets: sockets, packets: make(chan *memberlist.Packet), streams: make(chan net.Conn)}
+func newTransport(sockets Sockets, addr string) *transport {
+	t := &transport{sockets: sockets, addr: addr, packets: make(chan *memberlist.Packet), streams: make(chan net.Conn)}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	buffer := make([]byte, 1<<16)
 	t.wg.Go(func() {
@@ -84,7 +85,7 @@ func (c trackedConn) Close() error {
 }
 
 func (t *transport) FinalAdvertiseAddr(string, int) (net.IP, int, error) {
-	addr, err := netip.ParseAddrPort(t.sockets.Streams.Addr().String())
+	addr, err := netip.ParseAddrPort(t.addr)
 	return addr.Addr().AsSlice(), int(addr.Port()), err
 }
 
