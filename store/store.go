@@ -211,7 +211,9 @@ func (s *Store) Close() error {
 	defer s.tending.give()
 	s.eachShard(func(*shard) {}) // no update is in progress after this
 
-	err := s.Err()
+	// A disk that has gone away is left as it is, even if no sync has met that yet.
+	_, gone := s.opts.Files.Free(s.opts.Dir)
+	err := cmp.Or(s.Err(), gone)
 	if err == nil && s.backlog.journal.Load() > 0 {
 		// What finds no room stays in the journal.
 		if err = s.flush(s.room); errors.Is(err, ErrFull) {
