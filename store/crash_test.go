@@ -101,6 +101,7 @@ func (l *ledger) check() {
 // With this much memory a flush takes two transactions, and a round nearly
 // fills a segment.
 func TestPowerCutAtEveryStep(t *testing.T) {
+	t.Parallel()
 	for step, blown := 0, true; blown && !t.Failed(); step++ {
 		synctest.Test(t, func(t *testing.T) {
 			l := &ledger{rig: newRig(t, t.TempDir(), 1<<20), allowed: map[store.Key][][]byte{}}

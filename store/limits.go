@@ -43,7 +43,7 @@ func limitsFor(memory int64) limits {
 		flush:    load{memory / 4, 4 * segment},
 		crowded:  load{memory * 5 / 8, 7 * segment},
 		busy:     load{memory * 7 / 8, 8 * segment},
-		resident: memory * 3 / 4,
+		resident: memory * 5 / 8,
 		segment:  segment,
 		memTable: min(max(memory/10, disk.MinMemTableBytes), disk.MaxMemTableBytes),
 	}

@@ -33,9 +33,7 @@ func TestNameLimit(t *testing.T) {
 }
 
 func TestRecordLimit(t *testing.T) {
-	if testing.Short() {
-		t.Skip("takes 2 GiB of memory")
-	}
+	t.Parallel()
 	r := newRig(t, t.TempDir(), 0)
 	open := func() {
 		var err error

@@ -39,6 +39,7 @@ var (
 )
 
 func TestBehavesLikeAMap(t *testing.T) {
+	t.Parallel()
 	root := t.TempDir()
 	rapid.Check(t, func(t *rapid.T) {
 		dir, err := os.MkdirTemp(root, "")

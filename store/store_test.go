@@ -240,17 +240,18 @@ func TestOnlyPointReadsFillTheCache(t *testing.T) {
 	})
 }
 
+// This is 50,000 keys in the default memory, at a tenth of the scale.
 func TestHotKeysCoalesce(t *testing.T) {
-	inBubble(t, 0, func(t *testing.T, r *rig) {
+	inBubble(t, store.DefaultMemoryBytes/10, func(t *testing.T, r *rig) {
 		before := r.Stats().Flushes
 		for range 3 {
-			r.fill(50_000, 100)
+			r.fill(5000, 100)
 		}
 		if synctest.Wait(); r.Stats().Flushes != before {
 			t.Error("three passes over the keys caused a flush")
 		}
 		r.pass(10 * time.Second)
-		if stats := r.Stats(); stats.Flushes != before+1 || stats.BacklogBytes != 0 || stats.CacheBytes < 50_000*200 {
+		if stats := r.Stats(); stats.Flushes != before+1 || stats.BacklogBytes != 0 || stats.CacheBytes < 5000*200 {
 			t.Errorf("after a pause: %+v", stats)
 		}
 	})

@@ -46,7 +46,8 @@ func badgerOptions(dir string, memTableBytes int64, log *badgerLog) badger.Optio
 	o.Compression, o.BlockCacheSize = options.None, 0
 	o.MemTableSize, o.NumMemtables = memTableBytes, 1
 	o.NumCompactors, o.NumLevelZeroTables, o.NumLevelZeroTablesStall = 2, 8, 24
-	o.BaseTableSize, o.TableSizeMultiplier = 4<<20, 1
+	// Badger keeps eight buffers of twice the size of a table.
+	o.BaseTableSize, o.TableSizeMultiplier = 2<<20, 1
 	o.BaseLevelSize = 16 * memTableBytes
 
 	// A value must fit in one value-log file, but only whole files are ever
