@@ -38,6 +38,7 @@ made it a member. It listens on loopback addresses only.`,
 	flags.StringVar(&cfg.Listen, "listen", node.DefaultListen, "the `HOST:PORT` for clients and members")
 	flags.StringVar(&cfg.Gossip, "gossip", "", "the `HOST:PORT` for gossip, TCP and UDP (default: the port after --listen)")
 	flags.StringVar(&cfg.Advertise, "advertise", "", "the `HOST:PORT` at which others reach --listen (default: --listen)")
+	flags.StringVar(&cfg.AdvertiseGossip, "advertise-gossip", "", "the `IP:PORT` at which others reach --gossip (default: --gossip)")
 	flags.StringVar(&cfg.Zone, "zone", "", "the `name` of its failure zone; a key's owners are spread over zones")
 	flags.Var((*count)(&cfg.Weight), "weight", "its share of the keys, from 1 to 100 (default 1)")
 	flags.Var((*byteLimit)(&cfg.HintBytes), "hint-bytes", "the most to keep in hints for members that are down, or off")
