@@ -63,11 +63,14 @@ func pop(stack *[]*write) *write {
 	return w
 }
 
+// expiryRounding allows for a time and a TTL that are each kept in whole milliseconds.
+const expiryRounding = 2 * time.Millisecond
+
 // findGone sets write.hidden and write.gone.
 func (k *key) findGone(skew time.Duration) {
 	var hiding []*write
 	for _, w := range k.writes {
-		switch life := w.TTL - skew; {
+		switch life := w.TTL - skew - expiryRounding; {
 		case w.Kind.Deletes() || w.TTL > 0 && life <= 0:
 			w.hidden = w.Start
 		case w.TTL > 0:

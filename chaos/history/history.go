@@ -60,7 +60,7 @@ func (o *Op) validTerms() error {
 	case o.Outcome != Indeterminate && o.End.IsZero():
 		return errors.New("it has an outcome but no end")
 	case min(l.R, l.W) < 0 || o.Outcome != Failed && max(l.R, l.W) > l.N:
-		return errors.New("R and W must be between 0 and N")
+		return errors.New("its R and W must be between 0 and N")
 	case o.TTL < 0 && o.Outcome != Failed:
 		return errors.New("its TTL is negative")
 	}
