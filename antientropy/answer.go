@@ -116,6 +116,7 @@ func (h *Healer) listLeaf(n int, leaf uint32, each func(store.Key, vclock.Digest
 // has already dropped it.
 func (h *Healer) Fetch(ctx context.Context, q *peerwire.Fetch) (*peerwire.Batch, error) {
 	out := &peerwire.Batch{Epoch: uint64(h.opts.Replica.Horizon().Epoch)}
+	unsure, losses := h.opts.Marks.Unsure()
 	for bytes := 0; len(out.Rows) < min(len(q.Keys), stepKeys) && bytes < stepBytes; {
 		k := q.Keys[len(out.Rows)]
 		item, err := h.opts.Replica.Tidy(ctx, keyOf(k))
@@ -125,10 +126,21 @@ func (h *Healer) Fetch(ctx context.Context, q *peerwire.Fetch) (*peerwire.Batch,
 		if item.Encoded == nil {
 			item.Encoded = vclock.Record{}.Append(nil)
 		}
-		out.Rows = append(out.Rows, &peerwire.Row{Bucket: k.Bucket, Key: k.Key, Record: item.Encoded})
-		bytes += len(item.Encoded)
+		row := &peerwire.Row{Bucket: k.Bucket, Key: k.Key, Record: item.Encoded, Standing: peerwire.Row_SURE}
+		if p, _ := ring.Locate(string(k.Key)); unsure.Has(p) {
+			row.Standing = peerwire.Row_UNSURE
+		}
+		out.Rows, bytes = append(out.Rows, row), bytes+len(item.Encoded)
 	}
-	return out, nil
+	return out, h.checkNoLoss(losses)
+}
+
+// checkNoLoss fails if the member has lost data since it counted losses.
+func (h *Healer) checkNoLoss(losses uint64) error {
+	if _, now := h.opts.Marks.Unsure(); now != losses {
+		return wire.Fail(wire.Code_BUSY, "the node lost data during an exchange")
+	}
+	return nil
 }
 
 func keyOf(row *peerwire.Row) store.Key {

@@ -9,8 +9,8 @@
 //
 // The invariants:
 //
-//   - Records change only by the replica's merge. Nothing is ever deleted
-//     because another replica lacks it.
+//   - Records change only by the replica's merge. A replica that has lost
+//     no data never deletes anything because another lacks it.
 //   - An exchange is one pass, and never loops until equal. When it succeeds,
 //     each side has synced everything that the other held when it began.
 //   - Trees that are not known to match the store are used in no exchange.

@@ -1,6 +1,7 @@
 package antientropy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -35,8 +36,8 @@ func (h *Healer) exchange(ctx context.Context, other ring.ID, partitions ring.Se
 		return Moved{}, ctx.Err()
 	}
 	began := time.Now()
-	_, losses := h.opts.Marks.Unsure()
-	w := &walk{Healer: h, other: other, routine: routine, pace: h.opts.Pacer()}
+	unsure, losses := h.opts.Marks.Unsure()
+	w := &walk{Healer: h, other: other, unsure: unsure, routine: routine, pace: h.opts.Pacer()}
 	err := h.checkBuilt()
 	for _, table := range h.opts.Tables {
 		if shared := table.Shared(h.opts.Self, other, partitions); err == nil && shared.Len() > 0 {
@@ -45,10 +46,7 @@ func (h *Healer) exchange(ctx context.Context, other ring.ID, partitions ring.Se
 		}
 	}
 	if err == nil {
-		err = h.vouch()
-	}
-	if _, now := h.opts.Marks.Unsure(); err == nil && now != losses {
-		err = wire.Fail(wire.Code_BUSY, "the node lost data during an exchange")
+		err = cmp.Or(h.vouch(), h.checkNoLoss(losses))
 	}
 	if err == nil {
 		if h.exchanges.Add(1); partitions == everything {
@@ -62,6 +60,7 @@ func (h *Healer) exchange(ctx context.Context, other ring.ID, partitions ring.Se
 type walk struct {
 	*Healer
 	other   ring.ID
+	unsure  ring.Set
 	routine bool
 	n       int
 	pace    func(context.Context) error
@@ -158,39 +157,47 @@ func (w *walk) leaves(ctx context.Context, leaves []uint32) (int, error) {
 			return 0, err
 		}
 	}
-	var fetch []*peerwire.Row
-	for _, theirs := range listing.Keys {
-		if len(theirs.Digest) != vclock.DigestSize {
+	theirs := map[store.Key]vclock.Digest{}
+	for _, k := range listing.Keys {
+		if len(k.Digest) != vclock.DigestSize {
 			return 0, errAnswer
 		}
-		row := &peerwire.Row{Bucket: theirs.Bucket, Key: theirs.Key}
-		if k := keyOf(row); ours[k] == digestAt(theirs.Digest, 0) {
-			delete(ours, k)
-		} else {
-			fetch = append(fetch, row)
+		theirs[keyOf(&peerwire.Row{Bucket: k.Bucket, Key: k.Key})] = digestAt(k.Digest, 0)
+	}
+	return int(listing.Leaves), w.keys(ctx, ours, theirs)
+}
+
+// keys mends the keys on which two listings differ.
+func (w *walk) keys(ctx context.Context, ours, theirs map[store.Key]vclock.Digest) error {
+	rowOf := func(k store.Key) *peerwire.Row { return &peerwire.Row{Bucket: k.Bucket, Key: []byte(k.Name)} }
+	var fetch, push []*peerwire.Row
+	for k := range ours {
+		// Where this member is unsure, that the other has nothing is news too.
+		if p, _ := ring.Locate(k.Name); w.unsure.Has(p) && theirs[k] == (vclock.Digest{}) {
+			fetch = append(fetch, rowOf(k))
+		}
+	}
+	for k, d := range theirs {
+		if ours[k] != d {
+			fetch = append(fetch, rowOf(k))
 		}
 	}
 	if err := w.fetch(ctx, fetch); err != nil {
-		return 0, err
+		return err
 	}
-	// What is left of ours differed. Send it, unless the fetch has made it equal.
-	for _, theirs := range listing.Keys {
-		k := store.Key{Space: store.Records, Bucket: theirs.Bucket, Name: string(theirs.Key)}
-		if _, differed := ours[k]; differed {
-			item, err := w.opts.Store.Get(k)
-			if err != nil {
-				return 0, err
-			}
-			if item.Record.Digest(k.Bucket, k.Name) == digestAt(theirs.Digest, 0) {
-				delete(ours, k)
-			}
+	for k, d := range ours {
+		if d == theirs[k] {
+			continue
+		}
+		item, err := w.opts.Store.Get(k)
+		if err != nil {
+			return err
+		}
+		if item.Record.Digest(k.Bucket, k.Name) != theirs[k] { // even after the fetch
+			push = append(push, rowOf(k))
 		}
 	}
-	var push []*peerwire.Row
-	for k := range ours {
-		push = append(push, &peerwire.Row{Bucket: k.Bucket, Key: []byte(k.Name)})
-	}
-	return int(listing.Leaves), w.push(ctx, push)
+	return w.push(ctx, push)
 }
 
 func (w *walk) fetch(ctx context.Context, keys []*peerwire.Row) error {

@@ -47,10 +47,21 @@ func (r Record) Due(e Entry) Horizon {
 // an owner prunes, and never a hint.
 func (r Record) Prune(h Horizon) Record {
 	due := func(e Entry) bool { return e.Epoch+Lag <= h.Epoch && h.Reaches(r.Due(e)) }
-	if !slices.ContainsFunc(r.Clock, due) {
+	return r.without(due)
+}
+
+// Recent returns r without the entries that some owner may have found stable
+// while this one is in epoch now, and without their versions. Every owner that
+// has lost no data either holds those versions, or has replaced them.
+func (r Record) Recent(now Epoch) Record {
+	return r.without(func(e Entry) bool { return e.Epoch+Lag <= now+1 })
+}
+
+func (r Record) without(gone func(Entry) bool) Record {
+	if !slices.ContainsFunc(r.Clock, gone) {
 		return r
 	}
-	clock := slices.DeleteFunc(slices.Clone(r.Clock), due)
+	clock := slices.DeleteFunc(slices.Clone(r.Clock), gone)
 	return Record{
 		Clock:    clock,
 		Versions: slices.DeleteFunc(slices.Clone(r.Versions), func(v Version) bool { return !clock.Covers(v.Dot) }),

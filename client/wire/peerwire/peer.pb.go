@@ -24,6 +24,56 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// In an exchange: whether the sender may have lost data in the key's partition.
+type Row_Standing int32
+
+const (
+	Row_HINT   Row_Standing = 0
+	Row_SURE   Row_Standing = 1
+	Row_UNSURE Row_Standing = 2
+)
+
+// Enum value maps for Row_Standing.
+var (
+	Row_Standing_name = map[int32]string{
+		0: "HINT",
+		1: "SURE",
+		2: "UNSURE",
+	}
+	Row_Standing_value = map[string]int32{
+		"HINT":   0,
+		"SURE":   1,
+		"UNSURE": 2,
+	}
+)
+
+func (x Row_Standing) Enum() *Row_Standing {
+	p := new(Row_Standing)
+	*p = x
+	return p
+}
+
+func (x Row_Standing) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Row_Standing) Descriptor() protoreflect.EnumDescriptor {
+	return file_shoal_peer_v1_peer_proto_enumTypes[0].Descriptor()
+}
+
+func (Row_Standing) Type() protoreflect.EnumType {
+	return &file_shoal_peer_v1_peer_proto_enumTypes[0]
+}
+
+func (x Row_Standing) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Row_Standing.Descriptor instead.
+func (Row_Standing) EnumDescriptor() ([]byte, []int) {
+	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{7, 0}
+}
+
 type Empty struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -434,6 +484,7 @@ type Row struct {
 	Bucket        uint32                 `protobuf:"varint,1,opt,name=bucket,proto3" json:"bucket,omitempty"`
 	Key           []byte                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
 	Record        []byte                 `protobuf:"bytes,3,opt,name=record,proto3" json:"record,omitempty"`
+	Standing      Row_Standing           `protobuf:"varint,4,opt,name=standing,proto3,enum=shoal.peer.v1.Row_Standing" json:"standing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -487,6 +538,13 @@ func (x *Row) GetRecord() []byte {
 		return x.Record
 	}
 	return nil
+}
+
+func (x *Row) GetStanding() Row_Standing {
+	if x != nil {
+		return x.Standing
+	}
+	return Row_HINT
 }
 
 // A Batch is records, with the epoch in which the oldest of them was read.
@@ -1235,11 +1293,17 @@ const file_shoal_peer_v1_peer_proto_rawDesc = "" +
 	"\tdigest_lo\x18\x05 \x01(\x06R\bdigestLo\"5\n" +
 	"\x05Found\x12\x16\n" +
 	"\x06record\x18\x01 \x01(\fR\x06record\x12\x14\n" +
-	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\"G\n" +
+	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\"\xac\x01\n" +
 	"\x03Row\x12\x16\n" +
 	"\x06bucket\x18\x01 \x01(\rR\x06bucket\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x16\n" +
-	"\x06record\x18\x03 \x01(\fR\x06record\"E\n" +
+	"\x06record\x18\x03 \x01(\fR\x06record\x127\n" +
+	"\bstanding\x18\x04 \x01(\x0e2\x1b.shoal.peer.v1.Row.StandingR\bstanding\"*\n" +
+	"\bStanding\x12\b\n" +
+	"\x04HINT\x10\x00\x12\b\n" +
+	"\x04SURE\x10\x01\x12\n" +
+	"\n" +
+	"\x06UNSURE\x10\x02\"E\n" +
 	"\x05Batch\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12&\n" +
 	"\x04rows\x18\x02 \x03(\v2\x12.shoal.peer.v1.RowR\x04rows\"\xb7\x01\n" +
@@ -1306,47 +1370,50 @@ func file_shoal_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_shoal_peer_v1_peer_proto_rawDescData
 }
 
+var file_shoal_peer_v1_peer_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_shoal_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_shoal_peer_v1_peer_proto_goTypes = []any{
-	(*Empty)(nil),       // 0: shoal.peer.v1.Empty
-	(*Config)(nil),      // 1: shoal.peer.v1.Config
-	(*Identity)(nil),    // 2: shoal.peer.v1.Identity
-	(*Merge)(nil),       // 3: shoal.peer.v1.Merge
-	(*Merged)(nil),      // 4: shoal.peer.v1.Merged
-	(*Read)(nil),        // 5: shoal.peer.v1.Read
-	(*Found)(nil),       // 6: shoal.peer.v1.Found
-	(*Row)(nil),         // 7: shoal.peer.v1.Row
-	(*Batch)(nil),       // 8: shoal.peer.v1.Batch
-	(*Scan)(nil),        // 9: shoal.peer.v1.Scan
-	(*Scanned)(nil),     // 10: shoal.peer.v1.Scanned
-	(*Compare)(nil),     // 11: shoal.peer.v1.Compare
-	(*Descend)(nil),     // 12: shoal.peer.v1.Descend
-	(*Digests)(nil),     // 13: shoal.peer.v1.Digests
-	(*List)(nil),        // 14: shoal.peer.v1.List
-	(*Listing)(nil),     // 15: shoal.peer.v1.Listing
-	(*Fetch)(nil),       // 16: shoal.peer.v1.Fetch
-	(*Pulse)(nil),       // 17: shoal.peer.v1.Pulse
-	(*Mend)(nil),        // 18: shoal.peer.v1.Mend
-	(*Listing_Key)(nil), // 19: shoal.peer.v1.Listing.Key
-	(*wire.Frame)(nil),  // 20: shoal.v1.Frame
+	(Row_Standing)(0),   // 0: shoal.peer.v1.Row.Standing
+	(*Empty)(nil),       // 1: shoal.peer.v1.Empty
+	(*Config)(nil),      // 2: shoal.peer.v1.Config
+	(*Identity)(nil),    // 3: shoal.peer.v1.Identity
+	(*Merge)(nil),       // 4: shoal.peer.v1.Merge
+	(*Merged)(nil),      // 5: shoal.peer.v1.Merged
+	(*Read)(nil),        // 6: shoal.peer.v1.Read
+	(*Found)(nil),       // 7: shoal.peer.v1.Found
+	(*Row)(nil),         // 8: shoal.peer.v1.Row
+	(*Batch)(nil),       // 9: shoal.peer.v1.Batch
+	(*Scan)(nil),        // 10: shoal.peer.v1.Scan
+	(*Scanned)(nil),     // 11: shoal.peer.v1.Scanned
+	(*Compare)(nil),     // 12: shoal.peer.v1.Compare
+	(*Descend)(nil),     // 13: shoal.peer.v1.Descend
+	(*Digests)(nil),     // 14: shoal.peer.v1.Digests
+	(*List)(nil),        // 15: shoal.peer.v1.List
+	(*Listing)(nil),     // 16: shoal.peer.v1.Listing
+	(*Fetch)(nil),       // 17: shoal.peer.v1.Fetch
+	(*Pulse)(nil),       // 18: shoal.peer.v1.Pulse
+	(*Mend)(nil),        // 19: shoal.peer.v1.Mend
+	(*Listing_Key)(nil), // 20: shoal.peer.v1.Listing.Key
+	(*wire.Frame)(nil),  // 21: shoal.v1.Frame
 }
 var file_shoal_peer_v1_peer_proto_depIdxs = []int32{
-	1,  // 0: shoal.peer.v1.Identity.config:type_name -> shoal.peer.v1.Config
-	7,  // 1: shoal.peer.v1.Batch.rows:type_name -> shoal.peer.v1.Row
-	8,  // 2: shoal.peer.v1.Scanned.batch:type_name -> shoal.peer.v1.Batch
-	19, // 3: shoal.peer.v1.Listing.keys:type_name -> shoal.peer.v1.Listing.Key
-	7,  // 4: shoal.peer.v1.Fetch.keys:type_name -> shoal.peer.v1.Row
-	20, // 5: shoal.peer.v1.Peer.Link:input_type -> shoal.v1.Frame
-	0,  // 6: shoal.peer.v1.Peer.Identify:input_type -> shoal.peer.v1.Empty
-	1,  // 7: shoal.peer.v1.Peer.Install:input_type -> shoal.peer.v1.Config
-	20, // 8: shoal.peer.v1.Peer.Link:output_type -> shoal.v1.Frame
-	2,  // 9: shoal.peer.v1.Peer.Identify:output_type -> shoal.peer.v1.Identity
-	2,  // 10: shoal.peer.v1.Peer.Install:output_type -> shoal.peer.v1.Identity
-	8,  // [8:11] is the sub-list for method output_type
-	5,  // [5:8] is the sub-list for method input_type
-	5,  // [5:5] is the sub-list for extension type_name
-	5,  // [5:5] is the sub-list for extension extendee
-	0,  // [0:5] is the sub-list for field type_name
+	2,  // 0: shoal.peer.v1.Identity.config:type_name -> shoal.peer.v1.Config
+	0,  // 1: shoal.peer.v1.Row.standing:type_name -> shoal.peer.v1.Row.Standing
+	8,  // 2: shoal.peer.v1.Batch.rows:type_name -> shoal.peer.v1.Row
+	9,  // 3: shoal.peer.v1.Scanned.batch:type_name -> shoal.peer.v1.Batch
+	20, // 4: shoal.peer.v1.Listing.keys:type_name -> shoal.peer.v1.Listing.Key
+	8,  // 5: shoal.peer.v1.Fetch.keys:type_name -> shoal.peer.v1.Row
+	21, // 6: shoal.peer.v1.Peer.Link:input_type -> shoal.v1.Frame
+	1,  // 7: shoal.peer.v1.Peer.Identify:input_type -> shoal.peer.v1.Empty
+	2,  // 8: shoal.peer.v1.Peer.Install:input_type -> shoal.peer.v1.Config
+	21, // 9: shoal.peer.v1.Peer.Link:output_type -> shoal.v1.Frame
+	3,  // 10: shoal.peer.v1.Peer.Identify:output_type -> shoal.peer.v1.Identity
+	3,  // 11: shoal.peer.v1.Peer.Install:output_type -> shoal.peer.v1.Identity
+	9,  // [9:12] is the sub-list for method output_type
+	6,  // [6:9] is the sub-list for method input_type
+	6,  // [6:6] is the sub-list for extension type_name
+	6,  // [6:6] is the sub-list for extension extendee
+	0,  // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_shoal_peer_v1_peer_proto_init() }
@@ -1359,13 +1426,14 @@ func file_shoal_peer_v1_peer_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shoal_peer_v1_peer_proto_rawDesc), len(file_shoal_peer_v1_peer_proto_rawDesc)),
-			NumEnums:      0,
+			NumEnums:      1,
 			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_shoal_peer_v1_peer_proto_goTypes,
 		DependencyIndexes: file_shoal_peer_v1_peer_proto_depIdxs,
+		EnumInfos:         file_shoal_peer_v1_peer_proto_enumTypes,
 		MessageInfos:      file_shoal_peer_v1_peer_proto_msgTypes,
 	}.Build()
 	File_shoal_peer_v1_peer_proto = out.File

@@ -398,6 +398,11 @@ func (m *Row) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Standing != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Standing))
+		i--
+		dAtA[i] = 0x20
+	}
 	if len(m.Record) > 0 {
 		i -= len(m.Record)
 		copy(dAtA[i:], m.Record)
@@ -1235,6 +1240,9 @@ func (m *Row) SizeVT() (n int) {
 	l = len(m.Record)
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.Standing != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Standing))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -2363,6 +2371,25 @@ func (m *Row) UnmarshalVTUnsafe(dAtA []byte) error {
 			}
 			m.Record = dAtA[iNdEx:postIndex]
 			iNdEx = postIndex
+		case 4:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Standing", wireType)
+			}
+			m.Standing = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Standing |= Row_Standing(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -120,7 +120,7 @@ func (c *Coordinator) answerRead(r *link.Request) *wire.Failure {
 var errUnsure = wire.Fail(wire.Code_UNAVAILABLE, "it may have lost data, and is being refilled")
 
 // held returns what this member has of a key: its record or, if it is not an
-// owner, its hints. With a failure, that does not count for a read.
+// owner, its hints. With a failure, it has nothing that counts for a read.
 func (c *Coordinator) held(k store.Key, owners []ring.ID) (vclock.Record, *wire.Failure) {
 	if !slices.Contains(owners, c.Self.ID) {
 		rec, err := c.Hints.Read(handoff.Key{Bucket: k.Bucket, Name: k.Name}, owners)
@@ -132,9 +132,9 @@ func (c *Coordinator) held(k store.Key, owners []ring.ID) (vclock.Record, *wire.
 	item, sure, err := c.Replica.Get(k)
 	switch {
 	case err != nil:
-		return item.Record, replica.Failure(err)
+		return vclock.Record{}, replica.Failure(err)
 	case !sure:
-		return item.Record, errUnsure
+		return vclock.Record{}, errUnsure
 	}
 	return item.Record, nil
 }

@@ -180,7 +180,11 @@ func (s *scan) page() (*wire.Page, *wire.Failure) {
 	var rows []*peerwire.Row
 	for _, a := range s.answers {
 		theirs := a.scanned.GetBatch().GetRows()
-		rows = append(rows, theirs...)
+		for _, row := range theirs {
+			if p, _ := ring.Locate(string(row.Key)); !a.unsure.Has(p) {
+				rows = append(rows, row)
+			}
+		}
 		if len(theirs) > 0 && a.scanned.More {
 			if last := theirs[len(theirs)-1].Key; page.Cursor == nil || bytes.Compare(last, page.Cursor) < 0 {
 				page.Cursor = last

@@ -36,7 +36,7 @@ func (r *Replica) Push(ctx context.Context, b *peerwire.Batch) (*peerwire.Empty,
 			return nil, err
 		}
 		err = r.withRoom(ctx, func() error {
-			_, err := r.Merge(Key(row.Bucket, string(row.Key)), rec, vclock.Epoch(b.Epoch))
+			_, err := r.merge(Key(row.Bucket, string(row.Key)), rec, vclock.Epoch(b.Epoch), row.Standing)
 			return err
 		})
 		if err != nil {

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/shoal/shoal/client/wire"
+	"github.com/shoal/shoal/client/wire/peerwire"
 	"github.com/shoal/shoal/ring"
 	"github.com/shoal/shoal/store"
 	"github.com/shoal/shoal/vclock"
@@ -65,19 +66,39 @@ func (r *Replica) update(k store.Key, change func(vclock.Record) (store.Change, 
 // Merge takes in a record that was read elsewhere in epoch readIn. It returns
 // the key's new state without waiting for a sync.
 func (r *Replica) Merge(k store.Key, rec vclock.Record, readIn vclock.Epoch) (store.Item, error) {
+	return r.merge(k, rec, readIn, peerwire.Row_HINT)
+}
+
+// merge is Merge with what the sender says of its own standing. Damage can
+// uncover an old state of a key, whose successor the cluster has forgotten. So
+// between a sure and an unsure owner, only the sure one's old versions count.
+func (r *Replica) merge(k store.Key, rec vclock.Record, readIn vclock.Epoch, sender peerwire.Row_Standing) (store.Item, error) {
 	return r.update(k, func(held vclock.Record) (store.Change, error) {
 		now, late, f := r.epochs.Admit(readIn)
 		if f != nil {
 			return store.Change{}, f
 		}
+		switch {
+		case sender == peerwire.Row_SURE && !r.sure(k):
+			held = held.Recent(now)
+		case sender == peerwire.Row_UNSURE && r.sure(k):
+			rec = rec.Recent(now)
+		}
 		return store.Change{Record: r.prune(held.Merge(rec, now)), Veiled: late}, nil
 	})
 }
 
-// Write makes a client's write, and sets its dot. It returns the key's new
-// state without waiting for a sync.
+func (r *Replica) sure(k store.Key) bool {
+	p, _ := ring.Locate(k.Name)
+	return r.marks.Sure(p)
+}
+
+// Write makes a client's write, and sets its dot. It returns the record to
+// send to the other owners, without waiting for a sync.
 func (r *Replica) Write(k store.Key, in *Intent) (store.Item, error) {
-	return r.update(k, func(held vclock.Record) (store.Change, error) {
+	var sure bool
+	item, err := r.update(k, func(held vclock.Record) (store.Change, error) {
+		sure = r.sure(k)
 		dot := vclock.Dot{Actor: r.marks.Actor(), Counter: r.counter.Add(1)}
 		rec, f := in.Apply(held, dot, r.epochs.Entered())
 		if f != nil {
@@ -85,6 +106,11 @@ func (r *Replica) Write(k store.Key, in *Intent) (store.Item, error) {
 		}
 		return store.Change{Record: r.prune(rec)}, nil
 	})
+	if err == nil && !sure {
+		item.Record = item.Record.Recent(r.epochs.Entered())
+		item.Encoded = item.Record.Append(nil)
+	}
+	return item, err
 }
 
 // Get returns the key's state, and whether it counts for a read. A damaged
