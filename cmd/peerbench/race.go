@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 	"runtime/pprof"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/shoal/shoal/cmd/internal/load"
@@ -68,7 +69,7 @@ func newRace(opts options, progress io.Writer) (*race, error) {
 }
 
 func (r *race) run(ctx context.Context) ([]sample, error) {
-	if r.shoal == "" && slices.ContainsFunc(r.systems, func(s system) bool { return s.Name == shoalName }) {
+	if r.shoal == "" && slices.ContainsFunc(r.systems, func(s system) bool { return strings.HasPrefix(s.Name, shoalName) }) {
 		fmt.Fprintln(r.progress, "building shoal")
 		r.shoal = filepath.Join(r.dir, "shoal")
 		if err := buildShoal(ctx, r.shoal); err != nil {

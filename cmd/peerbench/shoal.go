@@ -22,13 +22,25 @@ func shoalSystem() system {
 		Setup:  "Shoal at its defaults (N=3, Quorum, synced), one client",
 		Writes: "synced on 2 of 3 owners; not linearizable",
 		Reads:  "from 2 of 3 owners, so they see every acknowledged write",
-		start: func(ctx context.Context, at site) (cluster, error) {
-			s, err := procs.StartShoal(ctx, procs.ShoalConfig{Binary: at.shoal, Dir: at.dir, Nodes: nodeCount})
-			if err != nil {
-				return cluster{}, err
-			}
-			return cluster{s.Nodes, func(ctx context.Context) (session, error) { return connectShoal(ctx, s.Seeds()) }}, nil
-		},
+		start:  startShoal(),
+	}
+}
+
+// unhealedSystem shows what healing costs.
+func unhealedSystem() system {
+	s := shoalSystem()
+	s.Name, s.Setup = "shoal-unhealed", "Shoal with no hints, exchanges or epochs"
+	s.start = startShoal("--repair-interval=off", "--hint-bytes=off")
+	return s
+}
+
+func startShoal(serveFlags ...string) func(context.Context, site) (cluster, error) {
+	return func(ctx context.Context, at site) (cluster, error) {
+		s, err := procs.StartShoal(ctx, procs.ShoalConfig{Binary: at.shoal, Dir: at.dir, Nodes: nodeCount, ServeFlags: serveFlags})
+		if err != nil {
+			return cluster{}, err
+		}
+		return cluster{s.Nodes, func(ctx context.Context) (session, error) { return connectShoal(ctx, s.Seeds()) }}, nil
 	}
 }
 

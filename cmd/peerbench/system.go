@@ -56,7 +56,7 @@ type led interface {
 }
 
 func allSystems() []system {
-	return []system{shoalSystem(), etcdSystem(), etcdLinearizableSystem(), natsSystem(), valkeySystem()}
+	return []system{shoalSystem(), unhealedSystem(), etcdSystem(), etcdLinearizableSystem(), natsSystem(), valkeySystem()}
 }
 
 func systemNames() string {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -26,6 +27,11 @@ type Plan struct {
 	Warmup   time.Duration // load before the measurement, with no pause between them
 	Duration time.Duration // the measurement
 	Seed     uint64        // equal seeds give each caller the same operations
+	// Rate, if set, is the operations per second to offer. Latency then counts
+	// from when each was due, so it includes any wait for a caller.
+	Rate float64
+	// Stop, if set, ends the run early once it is true.
+	Stop *atomic.Bool
 }
 
 // Validate reports why the plan cannot run.
@@ -35,6 +41,8 @@ func (p Plan) Validate() error {
 		return fmt.Errorf("%d callers: use at least 1", p.Callers)
 	case p.Duration <= 0:
 		return fmt.Errorf("a duration of %v measures nothing: use a positive one", p.Duration)
+	case p.Rate < 0:
+		return fmt.Errorf("a rate of %v is negative: use 0 for as fast as possible", p.Rate)
 	case p.Warmup < 0:
 		return fmt.Errorf("a warm-up of %v is negative: use 0 for none", p.Warmup)
 	}
@@ -71,14 +79,14 @@ func Run(ctx context.Context, store Store, data *Dataset, plan Plan) (*Result, e
 	}
 	start := time.Now()
 	var running sync.WaitGroup
-	for _, c := range callers {
-		running.Go(func() { c.run(ctx, start) })
+	for i, c := range callers {
+		running.Go(func() { c.run(ctx, start, i) })
 	}
 	running.Wait()
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
-	total := &Result{Duration: plan.Duration}
+	total := &Result{Duration: min(plan.Duration, time.Since(start)-plan.Warmup)}
 	for _, c := range callers {
 		total.Ops += c.result.Ops
 		total.Errors += c.result.Errors
@@ -110,13 +118,20 @@ func newCaller(store Store, data *Dataset, plan Plan, index uint64) *caller {
 	}
 }
 
-func (c *caller) run(ctx context.Context, start time.Time) {
+func (c *caller) run(ctx context.Context, start time.Time, index int) {
 	end := c.plan.Warmup + c.plan.Duration
 	// One context per caller: one per operation would cost a timer each, and one
 	// for all would make every client's select contend for the same channel.
 	ctx, cancel := context.WithDeadline(ctx, start.Add(end+patience))
 	defer cancel()
-	for began := time.Since(start); began < end && ctx.Err() == nil; {
+	for began, turn := time.Since(start), index; ctx.Err() == nil; turn += c.plan.Callers {
+		if c.plan.Rate > 0 {
+			began = time.Duration(float64(turn) / c.plan.Rate * float64(time.Second))
+			time.Sleep(min(began, end) - time.Since(start))
+		}
+		if began >= end || c.plan.Stop != nil && c.plan.Stop.Load() {
+			return
+		}
 		ok := c.operate(ctx)
 		ended := time.Since(start)
 		if ok && ended > c.plan.Warmup {
