@@ -19,13 +19,8 @@ func Need(c *wire.Consistency, n, owners int) (int, *wire.Failure) {
 	case count > 0:
 		return int(count), nil
 	}
-	switch c.GetLevel() {
-	case wire.Level_ONE:
-		return 1, nil
-	case wire.Level_QUORUM:
-		return owners/2 + 1, nil
-	case wire.Level_ALL:
-		return owners, nil
+	if need := c.GetLevel().Of(owners); need > 0 {
+		return need, nil
 	}
 	return 0, wire.Fail(wire.Code_INVALID, "there is no level %d", c.GetLevel())
 }
