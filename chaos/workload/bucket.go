@@ -46,7 +46,7 @@ func begin[O client.Option](ctx context.Context, b *Bucket, op history.Op, optio
 	for _, o := range options {
 		bucket = bucket.With(o)
 	}
-	s := settingsOf(bucket, b.owners)
+	s := bucket.Settings(b.owners)
 	op.Client, op.Level = b.name, history.Level{N: b.owners, Sloppy: s.Sloppy}
 	// An impossible count fails the call, and must not make the history invalid.
 	if op.Kind.Writes() {
