@@ -24,6 +24,7 @@ require (
 
 require (
 	github.com/creack/pty v1.1.24 // indirect
+	github.com/davecgh/go-spew v1.1.1
 	github.com/go-json-experiment/json v1.27.2 // indirect
 )
 
