@@ -22,10 +22,11 @@ const dirFormat = 1
 const (
 	identityFile = "identity"
 	configFile   = "config"
-	epochFile    = "epoch"
 	unsureFile   = "unsure"
 	treesFile    = "trees"
 	storeFolder  = "store"
+	// The epoch says how old the records are, so it lies with them.
+	epochFile = storeFolder + "/epoch"
 )
 
 // An identity is made with its directory, so a wiped node is a new member.
@@ -73,12 +74,6 @@ func (d *dataDir) open(c Config) error {
 	if d.marks, err = replica.OpenMarks(d.file(unsureFile)); err != nil {
 		return err
 	}
-	if _, err := os.Stat(StoreDir(d.path)); d.config != nil && errors.Is(err, fs.ErrNotExist) {
-		c.Logger.Warn("the node's records are gone; refilling them from the other owners")
-		if err := errors.Join(d.marks.Lose(everything), epoch.MarkEmptied(d.file(epochFile))); err != nil {
-			return err
-		}
-	}
 	d.store, err = store.Open(store.Options{
 		Dir: StoreDir(d.path), Files: c.Files, Logger: c.Logger, MemoryBytes: c.MemoryBytes,
 		Damaged: func(damage store.Damage) error {
@@ -94,14 +89,26 @@ func (d *dataDir) open(c Config) error {
 		return err
 	}
 	if d.config == nil {
-		for range d.store.Snapshot(func() {}) {
-			return fmt.Errorf("it holds records, but its file %q is missing; put back a copy from another member", configFile)
-		}
+		return d.prepareBlank(c.Name)
 	}
-	if d.identity.ID != 0 {
-		return nil
+	if _, err := statefile.Read(d.file(epochFile)); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, statefile.ErrDamaged) {
+		return err
 	}
-	d.identity = identity{Format: dirFormat, ID: ring.NewID(), Name: c.Name}
+	c.Logger.Warn("the node's records are gone, or of unknown age; refilling them from the other owners")
+	if err := d.marks.Lose(everything); err != nil {
+		return err
+	}
+	return epoch.MarkEmptied(d.file(epochFile))
+}
+
+func (d *dataDir) prepareBlank(name string) error {
+	for range d.store.Snapshot(func() {}) {
+		return fmt.Errorf("it holds records, but its file %q is missing; put back a copy from another member", configFile)
+	}
+	if err := epoch.Create(d.file(epochFile)); err != nil || d.identity.ID != 0 {
+		return err
+	}
+	d.identity = identity{Format: dirFormat, ID: ring.NewID(), Name: name}
 	return statefile.Save(d.file(identityFile), d.identity)
 }
 

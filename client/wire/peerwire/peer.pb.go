@@ -1082,8 +1082,10 @@ type Pulse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Epoch uint64                 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	// It is done with that epoch, and nothing of its own holds the next back.
-	Ready         bool  `protobuf:"varint,2,opt,name=ready,proto3" json:"ready,omitempty"`
-	WallMs        int64 `protobuf:"varint,3,opt,name=wall_ms,json=wallMs,proto3" json:"wall_ms,omitempty"`
+	Ready  bool  `protobuf:"varint,2,opt,name=ready,proto3" json:"ready,omitempty"`
+	WallMs int64 `protobuf:"varint,3,opt,name=wall_ms,json=wallMs,proto3" json:"wall_ms,omitempty"`
+	// It serves nothing, and its epoch says nothing of the cluster's.
+	Adrift        bool `protobuf:"varint,4,opt,name=adrift,proto3" json:"adrift,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1137,6 +1139,13 @@ func (x *Pulse) GetWallMs() int64 {
 		return x.WallMs
 	}
 	return 0
+}
+
+func (x *Pulse) GetAdrift() bool {
+	if x != nil {
+		return x.Adrift
+	}
+	return false
 }
 
 // Mend asks a member to deliver its hints or, given a peer, to run an exchange
@@ -1344,11 +1353,12 @@ const file_shoal_peer_v1_peer_proto_rawDesc = "" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x16\n" +
 	"\x06digest\x18\x03 \x01(\fR\x06digest\"/\n" +
 	"\x05Fetch\x12&\n" +
-	"\x04keys\x18\x01 \x03(\v2\x12.shoal.peer.v1.RowR\x04keys\"L\n" +
+	"\x04keys\x18\x01 \x03(\v2\x12.shoal.peer.v1.RowR\x04keys\"d\n" +
 	"\x05Pulse\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x14\n" +
 	"\x05ready\x18\x02 \x01(\bR\x05ready\x12\x17\n" +
-	"\awall_ms\x18\x03 \x01(\x03R\x06wallMs\">\n" +
+	"\awall_ms\x18\x03 \x01(\x03R\x06wallMs\x12\x16\n" +
+	"\x06adrift\x18\x04 \x01(\bR\x06adrift\">\n" +
 	"\x04Mend\x12\x12\n" +
 	"\x04peer\x18\x01 \x01(\x06R\x04peer\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\rR\x04from\x12\x0e\n" +

@@ -1020,6 +1020,16 @@ func (m *Pulse) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Adrift {
+		i--
+		if m.Adrift {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x20
+	}
 	if m.WallMs != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.WallMs))
 		i--
@@ -1472,6 +1482,9 @@ func (m *Pulse) SizeVT() (n int) {
 	}
 	if m.WallMs != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.WallMs))
+	}
+	if m.Adrift {
+		n += 2
 	}
 	n += len(m.unknownFields)
 	return n
@@ -3842,6 +3855,26 @@ func (m *Pulse) UnmarshalVTUnsafe(dAtA []byte) error {
 					break
 				}
 			}
+		case 4:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Adrift", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Adrift = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -9,7 +9,6 @@ import (
 	"github.com/shoal/shoal/client/wire"
 	"github.com/shoal/shoal/client/wire/peerwire"
 	"github.com/shoal/shoal/node/internal/cluster"
-	"github.com/shoal/shoal/node/internal/walltime"
 )
 
 // OwnStatus is this member's report on itself.
@@ -47,8 +46,8 @@ func (a *Admin) OwnStatus(context.Context, *peerwire.Empty) (*wire.MemberStatus,
 	if disk.Full {
 		problem("its disk is nearly full, so it refuses writes; free some space")
 	}
-	if skew := a.Clock.Skew(); skew.Abs() > 2*walltime.Tolerance {
-		problem("its clock is off by %v, which may put off the removal of expired values; set it right", skew.Round(time.Second))
+	if a.Clock.Off() {
+		problem("its clock is off by %v, which may put off the removal of expired values; set it right", a.Clock.Skew().Round(time.Second))
 	}
 	if a.RepairOff {
 		problem("its repair is turned off, so no tombstone is ever reclaimed; restart it with repair on")

@@ -1,6 +1,7 @@
 package coord
 
 import (
+	"time"
 	"unicode/utf8"
 
 	"github.com/shoal/shoal/client/link"
@@ -27,6 +28,10 @@ func (c *Coordinator) put(r *link.Request, mayForward bool) *wire.Failure {
 	v := vclock.Version{Kind: vclock.Bytes, Written: c.Clock.Now(), ContentType: q.ContentType, Value: q.Value}
 	if v.Expires, f = expiry(q.TtlMs, q.ExpiresMs, v.Written); f != nil {
 		return f
+	}
+	if q.GetTtlMs() > 0 && c.Clock.InDoubt() {
+		return wire.Fail(wire.Code_UNAVAILABLE, "a TTL cannot be honoured: the clock of %s is %v from the only other one that it has heard; set the clocks right",
+			c.Self.Name, c.Clock.Skew().Round(time.Second))
 	}
 	return p.write(v, q.Version, q.NoSync, mayForward)
 }

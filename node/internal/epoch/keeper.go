@@ -2,7 +2,9 @@ package epoch
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -42,7 +44,8 @@ func (k *Keeper) Pulse(_ context.Context, theirs *peerwire.Pulse) (*peerwire.Pul
 
 func (k *Keeper) pulse() *peerwire.Pulse {
 	e, swept := k.View.Swept()
-	return &peerwire.Pulse{Epoch: uint64(e), Ready: swept && !k.Unsure() && k.View.Refusal() == nil, WallMs: int64(k.Clock.Wall())}
+	adrift := k.View.Refusal() != nil
+	return &peerwire.Pulse{Epoch: uint64(e), Ready: swept && !k.Unsure() && !adrift, Adrift: adrift, WallMs: int64(k.Clock.Wall())}
 }
 
 // Run works until ctx ends. It calls heard after each round of pulses.
@@ -54,6 +57,9 @@ func (k *Keeper) Run(ctx context.Context, heard func()) {
 		wg.Go(func() { k.sweep(ctx, entered) })
 	}
 	since := time.Now()
+	reportOldCopy := sync.OnceFunc(func() {
+		k.Log.Error("the node serves nothing", "error", errors.Join(k.View.Refusal(), k.View.keepRefusal()))
+	})
 	// The first pauses are short, because members start at about the same time.
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, longestPause, k.Interval/2) {
 		if next, ok := k.next(k.askAll(ctx), time.Since(since) >= k.Interval); ok {
@@ -68,6 +74,9 @@ func (k *Keeper) Run(ctx context.Context, heard func()) {
 				}
 				continue // the next round tells the others
 			}
+		}
+		if k.View.outrun.Load() != 0 {
+			reportOldCopy()
 		}
 		heard()
 		select {
@@ -102,16 +111,15 @@ func (k *Keeper) askAll(ctx context.Context) []*peerwire.Pulse {
 // next returns the epoch to enter now, if any.
 func (k *Keeper) next(pulses []*peerwire.Pulse, oldEnough bool) (vclock.Epoch, bool) {
 	own := k.pulse()
-	highest, answered, allReady := own.Epoch, 0, own.Ready
+	highest, allReady := own.Epoch, own.Ready
 	for _, p := range pulses {
-		if p != nil {
-			highest, answered = max(highest, p.Epoch), answered+1
-		}
+		highest = max(highest, p.GetEpoch())
 		allReady = allReady && p.GetReady() && p.GetEpoch() == own.Epoch
 	}
 	switch {
 	case k.View.emptied():
-		return vclock.Epoch(highest), answered > 0 || len(pulses) == 0
+		inStep := func(p *peerwire.Pulse) bool { return p != nil && !p.Adrift }
+		return vclock.Epoch(highest), slices.ContainsFunc(pulses, inStep) || !slices.Contains(pulses, nil)
 	case k.View.Refusal() != nil:
 		return 0, false
 	}

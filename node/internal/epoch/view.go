@@ -1,7 +1,6 @@
 package epoch
 
 import (
-	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -17,6 +16,8 @@ type state struct {
 	// Emptied says that the member has lost its records, and is free to take
 	// whatever epoch the others are in. It serves nothing until it has.
 	Emptied bool `json:"emptied,omitempty"`
+	// Outrun is the cluster's epoch, once the member has been found two behind it.
+	Outrun vclock.Epoch `json:"outrun,omitempty"`
 }
 
 // A View is one member's epoch.
@@ -27,8 +28,9 @@ type state struct {
 type View struct {
 	path             string
 	entered, current atomic.Uint64
+	outrun           atomic.Uint64
 	refusal          atomic.Pointer[wire.Failure]
-	ahead            chan struct{} // signalled when a peer is found to be one ahead
+	ahead            chan struct{} // signalled when a peer is found to be ahead
 
 	mu    sync.Mutex // not held while the journal syncs
 	state state
@@ -45,17 +47,17 @@ func Open(path string) (*View, error) {
 	if v.state.Emptied {
 		v.refusal.Store(wire.Fail(wire.Code_UNAVAILABLE, "the node has lost its records, and waits to hear from another member"))
 	}
+	v.Hear(v.state.Outrun)
 	return v, nil
 }
 
-// MarkEmptied notes, in the view stored at path, that the member's records are gone.
+// MarkEmptied stores the view of a member that has lost its own, with its records.
 func MarkEmptied(path string) error {
-	var s state
-	if _, err := statefile.Load(path, &s); err != nil && !errors.Is(err, statefile.ErrDamaged) {
-		return err
-	}
-	return statefile.Save(path, state{Epoch: s.Epoch, Emptied: true})
+	return statefile.Save(path, state{Emptied: true})
 }
+
+// Create stores the view of a member of a new cluster.
+func Create(path string) error { return statefile.Save(path, state{}) }
 
 // Current labels records that are read after the call, and bounds pruning.
 func (v *View) Current() vclock.Epoch { return vclock.Epoch(v.current.Load()) }
@@ -71,17 +73,25 @@ func (v *View) Hear(theirs vclock.Epoch) *wire.Failure {
 	if f := v.Refusal(); f != nil {
 		return f
 	}
-	switch ours := v.Entered(); {
-	case theirs == ours+1:
+	ours := v.Entered()
+	if theirs > ours+1 {
+		v.outrun.Store(uint64(theirs))
+		v.refusal.Store(wire.Fail(wire.Code_UNAVAILABLE, "the node is in epoch %d and the cluster in %d, so its data directory is an old copy "+
+			"that could bring deleted keys back; stop it, remove the folder \"store\" from that directory, and start it again to refill it", ours, theirs))
+	}
+	if theirs > ours {
 		select {
 		case v.ahead <- struct{}{}:
 		default:
 		}
-	case theirs > ours+1:
-		v.refusal.Store(wire.Fail(wire.Code_UNAVAILABLE, "the node is in epoch %d and the cluster in %d, so its data directory is an old copy "+
-			"that could bring deleted keys back; stop it, remove the folder \"store\" from that directory, and start it again to refill it", ours, theirs))
 	}
 	return v.Refusal()
+}
+
+// keepRefusal stores that the member is an old copy, so that it knows at its
+// next start even if it is then cut off. Hear cannot: it runs under keys' locks.
+func (v *View) keepRefusal() error {
+	return v.change(func(s *state) { s.Outrun = vclock.Epoch(v.outrun.Load()) })
 }
 
 // Admit judges records that were read in epoch readIn. Call it under the key's

@@ -40,7 +40,7 @@ type Clock struct {
 type bounds struct {
 	low, high vclock.Time
 	slowest   vclock.Time
-	complete  bool // every peer has been heard
+	heard     int // peers
 }
 
 // New returns the clock of a member with the given number of peers.
@@ -69,7 +69,7 @@ func (c *Clock) Sample(peer ring.ID, wall vclock.Time, roundTrip time.Duration) 
 func (c *Clock) boundsLocked() *bounds {
 	const far = math.MaxInt64 / 2
 	sorted := slices.Sorted(maps.Values(c.origins))
-	b := &bounds{low: -far, high: far, slowest: far, complete: len(sorted) == c.peers}
+	b := &bounds{low: -far, high: far, slowest: far, heard: len(sorted)}
 	// It takes a majority of the clocks heard, the local one included, to overrule it.
 	if majority := (len(sorted)+1)/2 + 1; majority <= len(sorted) {
 		b.low, b.high = sorted[len(sorted)-majority], sorted[majority-1]
@@ -99,18 +99,24 @@ func (c *Clock) Now() vclock.Time {
 // before the slowest clock in the cluster. It is zero until all are known.
 func (c *Clock) Expired() vclock.Time {
 	b := c.bounds.Load()
-	if !b.complete {
+	if b.heard < c.peers {
 		return 0
 	}
 	return max(min(c.Wall(), b.slowest+c.elapsed())-vclock.Time(Grace.Milliseconds()), 0)
 }
 
-// Skew is how far the local clock is ahead of the cluster's median. Between two
-// members there is no telling who is right, and it is the lead over the other.
+// Skew is how far the local clock is ahead of the median of those heard. If only
+// one other has been heard, it is the lead over that one.
 func (c *Clock) Skew() time.Duration {
 	own, median := c.read()
-	if b := c.bounds.Load(); c.peers == 1 && b.complete {
+	if b := c.bounds.Load(); b.heard == 1 {
 		median = b.slowest + c.elapsed()
 	}
 	return time.UnixMilli(int64(own)).Sub(time.UnixMilli(int64(median)))
 }
+
+// Off reports whether the skew is more than measuring could explain.
+func (c *Clock) Off() bool { return c.Skew().Abs() > 2*Tolerance }
+
+// InDoubt reports whether the clock is off, with no majority to say who is right.
+func (c *Clock) InDoubt() bool { return c.bounds.Load().heard == 1 && c.Off() }
