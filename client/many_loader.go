@@ -106,6 +106,20 @@ func (l *loader) queue(row Row) bool {
 	return busy
 }
 
+// An attempt is a context with a deadline but no timer, which would cost about
+// as much as the write. The client keeps a request's deadline by itself.
+type attempt struct {
+	context.Context
+	deadline time.Time
+}
+
+func (a attempt) Deadline() (time.Time, bool) {
+	if outer, ok := a.Context.Deadline(); ok && outer.Before(a.deadline) {
+		return outer, true
+	}
+	return a.deadline, true
+}
+
 // An outcome is how a row ended.
 type outcome struct {
 	err   error
@@ -122,9 +136,7 @@ func (l *loader) store(ctx, going context.Context, row Row) (o outcome) {
 			return outcome{going.Err(), o.doubt}
 		}
 		deadline := time.Now().Add(l.timeout)
-		attempt, cancel := context.WithDeadline(ctx, deadline)
-		o.err = l.write(attempt, row.Key, row.Values[next], next == 0)
-		cancel()
+		o.err = l.write(attempt{ctx, deadline}, row.Key, row.Values[next], next == 0)
 		if o.err != nil && giveUp.IsZero() {
 			giveUp = deadline.Add((patientTimeouts - 1) * l.timeout)
 		}

@@ -31,7 +31,10 @@ func textRow(key string, values ...string) Row {
 func numberedRows(count, size int) iter.Seq2[Row, error] {
 	return func(yield func(Row, error) bool) {
 		values := []Value{{Data: make([]byte, size)}}
-		for i := 0; i != count && yield(Row{fmt.Sprint(i), values}, nil); i++ {
+		for i := 0; i != count; i++ {
+			if !yield(Row{fmt.Sprint(i), values}, nil) {
+				return
+			}
 		}
 	}
 }
@@ -116,7 +119,7 @@ func TestLoaderLeavesTheLastRowOfEachKey(t *testing.T) {
 
 func TestLoaderLetsRowsFlowPastThoseInDoubt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const rows, doubted = 10_000, 2_000 // more than can be in flight
+		const rows, doubted = 10_000, 5_000 // more than can be in flight
 		began := time.Now()
 		var early atomic.Int64
 		write := func(context.Context, string, Value, bool) error {
@@ -180,7 +183,7 @@ func TestLoaderReportsDoubtBesideAnotherFailure(t *testing.T) {
 }
 
 func TestLoaderBoundsWhatIsInFlight(t *testing.T) {
-	for _, c := range []struct{ rows, size, want int }{{5000, 0, 1024}, {64, 1<<20 - rowBytes, 16}, {3, 2 * mostFlyingBytes, 1}} {
+	for _, c := range []struct{ rows, size, want int }{{15_000, 0, 4096}, {64, 1<<20 - rowBytes, 16}, {3, 2 * mostFlyingBytes, 1}} {
 		synctest.Test(t, func(t *testing.T) {
 			var mu sync.Mutex
 			flying, most := 0, 0
@@ -224,7 +227,7 @@ func TestLoaderBoundsWhatWaitsBehindOneKey(t *testing.T) {
 	})
 }
 
-// At 20 rows a second, a full window would take ten timeouts to drain.
+// At 20 rows a second, a full window would take forty timeouts to drain.
 func TestLoaderKeepsToThePaceOfASlowCluster(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const rows, each = 2000, 50 * time.Millisecond
@@ -232,7 +235,7 @@ func TestLoaderKeepsToThePaceOfASlowCluster(t *testing.T) {
 		write := func(ctx context.Context, key string, _ Value, _ bool) error {
 			disk <- struct{}{}
 			defer func() { <-disk }()
-			if ctx.Err() != nil {
+			if deadline, _ := ctx.Deadline(); time.Now().After(deadline) {
 				return fmt.Errorf("row %s timed out", key)
 			}
 			time.Sleep(each)

@@ -61,7 +61,10 @@ func BenchmarkPutMany(b *testing.B) {
 	bucket, value := solo.Start(b).Bucket("default"), make([]byte, 100)
 	b.ResetTimer()
 	err := bucket.PutMany(b.Context(), func(yield func(string, []byte) bool) {
-		for i := 0; i < b.N && yield(fmt.Sprint(i), value); i++ {
+		for i := range b.N {
+			if !yield(fmt.Sprint(i), value) {
+				return
+			}
 		}
 	})
 	if err != nil {

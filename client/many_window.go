@@ -4,9 +4,9 @@ import "sync"
 
 const (
 	// rowBytes is what a row weighs beside its values, so that one limit bounds
-	// both rows and bytes: at most 1,024 rows are in flight, and 4,096 held.
-	rowBytes         = 16 << 10
-	leastFlyingBytes = 16 * rowBytes
+	// both rows and bytes: at most 4,096 rows are in flight, and 16,384 held.
+	rowBytes         = 4 << 10
+	leastFlyingBytes = 128 << 10
 	mostFlyingBytes  = 16 << 20
 	heldBytes        = 64 << 20
 )
