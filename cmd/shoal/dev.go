@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -40,21 +39,18 @@ The data stays in --data, and the next run carries on from it.`,
 	cmd.Flags().Var(&asked.Nodes, "nodes", "how many nodes to run (default 3, or what --data holds)")
 	cmd.Flags().Var(&asked.N, "n", "how many nodes own each key (default 3, or all if there are fewer)")
 	dir := cmd.Flags().String("data", "shoal-data", "the `directory` that keeps the cluster")
-	port := cmd.Flags().Int("port", defaultPort, "the first node's port")
+	cmd.Flags().Var(&asked.Port, "port", "the first node's port (default 7420, or what --data holds)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		shape, err := asked.fit(*dir)
 		if err != nil {
 			return err
 		}
-		if highest := math.MaxUint16 - devPortStride*int(shape.Nodes); *port < 1 || *port > highest {
-			return usagef("--port %d is impossible: for %s it must be from 1 to %d", *port, counted(int(shape.Nodes), "node"), highest)
-		}
-		return dev(cmd, shape, *dir, *port)
+		return dev(cmd, shape, *dir)
 	}
 	return cmd
 }
 
-func dev(cmd *cobra.Command, shape devShape, dir string, port int) error {
+func dev(cmd *cobra.Command, shape devShape, dir string) error {
 	ctx, cancel := context.WithCancel(cmd.Context())
 	defer cancel()
 	tuneCollector(int(shape.Nodes))
@@ -68,7 +64,7 @@ func dev(cmd *cobra.Command, shape devShape, dir string, port int) error {
 		name := string(rune('a' + i))
 		nodes[i], err = node.Start(ctx, node.Config{
 			Name: name, Dir: filepath.Join(dir, name), Logger: log,
-			Listen: fmt.Sprintf("127.0.0.1:%d", port+devPortStride*i),
+			Listen: fmt.Sprintf("127.0.0.1:%d", int(shape.Port)+devPortStride*i),
 		})
 		return err
 	})

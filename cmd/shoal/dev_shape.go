@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 
@@ -23,10 +24,12 @@ const (
 	defaultDevNodes = 3
 )
 
-// A devShape is the size of a dev cluster. Zero is a field that was not given.
+// A devShape is what a dev cluster keeps for life. Zero is a field that was not given.
 type devShape struct {
 	Nodes count `json:"nodes"`
 	N     count `json:"n"`
+	// Port is kept because members look for each other where they last were.
+	Port count `json:"port"`
 }
 
 // fit completes the shape that was asked for from the cluster in dir, if there
@@ -39,13 +42,15 @@ func (s devShape) fit(dir string) (devShape, error) {
 	if err != nil {
 		return devShape{}, err
 	}
-	shape := devShape{Nodes: cmp.Or(s.Nodes, stored.Nodes, defaultDevNodes)}
+	shape := devShape{Nodes: cmp.Or(s.Nodes, stored.Nodes, defaultDevNodes), Port: cmp.Or(s.Port, stored.Port, defaultPort)}
 	shape.N = cmp.Or(s.N, stored.N, min(node.DefaultN, shape.Nodes))
-	switch {
+	switch highest := math.MaxUint16 - devPortStride*shape.Nodes; {
 	case stored != devShape{} && shape != stored:
-		return devShape{}, usagef("%s holds a cluster with --nodes %d --n %d; leave those flags out to run it, or give another --data for a new cluster", dir, stored.Nodes, stored.N)
+		return devShape{}, usagef("%s holds a cluster with --nodes %d --n %d --port %d; leave those flags out to run it, or give another --data for a new cluster", dir, stored.Nodes, stored.N, stored.Port)
 	case shape.Nodes > maxDevNodes:
 		return devShape{}, usagef("--nodes %d is too many: dev runs from 1 to %d", shape.Nodes, maxDevNodes)
+	case shape.Port > highest:
+		return devShape{}, usagef("--port %d is impossible: for %s it must be from 1 to %d", shape.Port, counted(int(shape.Nodes), "node"), highest)
 	case shape.N > shape.Nodes:
 		return devShape{}, usagef("--n %d needs at least as many nodes, and --nodes is %d", shape.N, shape.Nodes)
 	case shape.N > ring.MaxN:
@@ -64,8 +69,8 @@ func loadDevShape(dir string) (shape devShape, err error) {
 		return shape, err
 	case len(text) == 0: // a crash came between its creation and its content
 		return shape, nil
-	case json.Unmarshal(text, &shape) != nil || shape.Nodes < 1 || shape.N < 1:
-		return shape, fmt.Errorf("%s is damaged; delete it, and give the cluster's --nodes and --n once", path)
+	case json.Unmarshal(text, &shape) != nil || shape.Nodes < 1 || shape.N < 1 || shape.Port < 1:
+		return shape, fmt.Errorf("%s is damaged; delete it, and give the cluster's --nodes, --n and --port once", path)
 	}
 	return shape, nil
 }

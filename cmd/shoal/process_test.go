@@ -133,7 +133,7 @@ func TestDevKeepsEveryByteThroughSIGKILL(t *testing.T) {
 	t.Logf("%s", output(t, "import", root, addr))
 	dev.Kill()
 
-	for _, misfit := range []string{"--nodes=2", "--nodes=4", "--n=2"} {
+	for _, misfit := range []string{"--nodes=2", "--nodes=4", "--n=2", "--port=" + strconv.Itoa(port+2)} {
 		cmd := command(t, append(args, misfit)...)
 		if said, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != exitUsage || !bytes.Contains(said, []byte("holds a cluster with --nodes 3 --n 3")) {
 			t.Errorf("%s: %v, %s", misfit, cmd.ProcessState, said)
