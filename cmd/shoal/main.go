@@ -70,6 +70,7 @@ Exit status: 0 done, 1 other failure, 2 usage, 3 not found, 4 conflict,
 	group("Run a cluster", devCommand(), serveCommand(), initCommand())
 	group("Read and write", putCommand(), getCommand(), delCommand(), scanCommand(), importCommand(), exportCommand())
 	group("Operate", statusCommand(), inspectCommand(), waitCommand(), repairCommand())
+	group("Break a cluster", demoCommand(), chaosCommand())
 	root.AddCommand(versionCommand())
 	return root
 }

@@ -70,6 +70,9 @@ func (c *Child) start() error {
 // Name is the name from the child's Spec.
 func (c *Child) Name() string { return c.spec.Name }
 
+// Log is the file from the child's Spec.
+func (c *Child) Log() string { return c.spec.Log }
+
 // PID is the id of the latest process.
 func (c *Child) PID() int { return c.current.Load().pid }
 

@@ -25,12 +25,16 @@ type ShoalConfig struct {
 	Nodes      int      // 3 if zero
 	ServeFlags []string // added to every "shoal serve"
 	InitFlags  []string // added to "shoal init"
+	// Place, if set, chooses each node's listen address and adds flags for that
+	// node alone. By default the nodes take free ports of 127.0.0.1.
+	Place func(node int) (listen string, flags []string)
 }
 
 // Shoal is a running cluster. Nodes.Kill ends it.
 type Shoal struct {
 	Nodes Group    // named a, b, c and so on
 	Addrs []string // each node's client address, which a restart keeps
+	Dirs  []string // each node's data directory
 }
 
 // StartShoal starts blank nodes, forms them into a cluster, and waits until
@@ -48,11 +52,15 @@ func StartShoal(ctx context.Context, cfg ShoalConfig) (*Shoal, error) {
 	var specs []Spec
 	for i := range count {
 		name, addr := nodeName(i), Loopback(port+i*portsPerNode)
+		var own []string
+		if cfg.Place != nil {
+			addr, own = cfg.Place(i)
+		}
 		data := filepath.Join(cfg.Dir, name)
-		s.Addrs = append(s.Addrs, addr)
+		s.Addrs, s.Dirs = append(s.Addrs, addr), append(s.Dirs, data)
 		specs = append(specs, Spec{
 			Name: name, Path: cfg.Binary, Log: data + ".log",
-			Args: append([]string{"serve", "--name", name, "--data", data, "--listen", addr}, cfg.ServeFlags...),
+			Args: slices.Concat([]string{"serve", "--name", name, "--data", data, "--listen", addr}, cfg.ServeFlags, own),
 		})
 	}
 	if s.Nodes, err = StartGroup(specs); err != nil {

@@ -16,6 +16,8 @@ type Link struct {
 	Delay time.Duration
 	// Loss is the share of packets to drop, from 0 to 1. A stream stalls instead.
 	Loss float64
+	// NoReplies holds back what this host sends on connections that the other opened.
+	NoReplies bool
 }
 
 // A Route says that what arrives at Front is meant for Back, on the same host.

@@ -140,6 +140,20 @@ func TestAHandshakeNeedsBothDirections(t *testing.T) {
 	hear(t, b.accept(t), "patient")
 }
 
+func TestLostRepliesLetRequestsPassBothWays(t *testing.T) {
+	p, a, b, _ := start(t)
+	p.Change(b.ip, a.ip, func(l *Link) { l.NoReplies = true })
+	ab, ba := a.dial(t, b), b.accept(t)
+	must(io.WriteString(ab, "request"))
+	hear(t, ba, "request")
+	must(io.WriteString(ba, "reply"))
+	must(io.WriteString(b.dial(t, a), "request"))
+	hear(t, a.accept(t), "request")
+	hearNothing(t, ab)
+	p.Heal()
+	hear(t, ab, "reply")
+}
+
 func TestACallToNoOneIsClosed(t *testing.T) {
 	_, a, b, _ := start(t)
 	b.streams.Close()

@@ -45,7 +45,7 @@ func (p *Proxy) relayStream(caller *net.TCPConn, r Route) {
 	defer cancel()
 	requests, wanted := p.receive(ctx, caller)
 	// A handshake needs both directions.
-	if !p.awaitOpen(wanted, way) || !p.awaitOpen(wanted, way.reverse()) {
+	if !p.await(wanted, way, Link.open) || !p.await(wanted, way.reverse(), Link.open) {
 		return
 	}
 	callee, err := net.DialTCP("tcp", nil, net.TCPAddrFromAddrPort(r.Back))
@@ -54,8 +54,8 @@ func (p *Proxy) relayStream(caller *net.TCPConn, r Route) {
 	}
 	replies, _ := p.receive(ctx, callee)
 	var both sync.WaitGroup
-	both.Go(func() { p.deliver(ctx, requests, way, callee) })
-	both.Go(func() { p.deliver(ctx, replies, way.reverse(), caller) })
+	both.Go(func() { p.deliver(ctx, requests, way, Link.open, callee) })
+	both.Go(func() { p.deliver(ctx, replies, way.reverse(), Link.openToReplies, caller) })
 	both.Wait()
 }
 
@@ -86,7 +86,7 @@ func (p *Proxy) receive(ctx context.Context, conn *net.TCPConn) (<-chan chunk, c
 
 // deliver writes chunks as the link allows, until the end of the stream has
 // passed too, or the receiver is gone.
-func (p *Proxy) deliver(ctx context.Context, chunks <-chan chunk, way pair, to *net.TCPConn) {
+func (p *Proxy) deliver(ctx context.Context, chunks <-chan chunk, way pair, passes func(Link) bool, to *net.TCPConn) {
 	defer func() { _ = to.CloseWrite() }() // it fails only if the receiver is gone
 	for {
 		var c chunk
@@ -100,7 +100,7 @@ func (p *Proxy) deliver(ctx context.Context, chunks <-chan chunk, way pair, to *
 		if rand.Float64() < link.Loss {
 			due = due.Add(retransmitTime)
 		}
-		if !sleepUntil(ctx, due) || !p.awaitOpen(ctx, way) || len(c.data) == 0 {
+		if !sleepUntil(ctx, due) || !p.await(ctx, way, passes) || len(c.data) == 0 {
 			return
 		}
 		if _, err := to.Write(c.data); err != nil {
@@ -109,12 +109,14 @@ func (p *Proxy) deliver(ctx context.Context, chunks <-chan chunk, way pair, to *
 	}
 }
 
-// awaitOpen waits while a link passes nothing, and reports whether it opened
-// before ctx ended.
-func (p *Proxy) awaitOpen(ctx context.Context, way pair) bool {
+func (l Link) open() bool          { return !l.Cut && l.Loss < 1 }
+func (l Link) openToReplies() bool { return l.open() && !l.NoReplies }
+
+// await reports whether a link came to pass traffic before ctx ended.
+func (p *Proxy) await(ctx context.Context, way pair, passes func(Link) bool) bool {
 	for {
 		link, changed := p.link(way)
-		if !link.Cut && link.Loss < 1 {
+		if passes(link) {
 			return true
 		}
 		select {
