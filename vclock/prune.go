@@ -50,11 +50,14 @@ func (r Record) Prune(h Horizon) Record {
 	return r.without(due)
 }
 
-// Recent returns r without the entries that some owner may have found stable
-// while this one is in epoch now, and without their versions. Every owner that
-// has lost no data either holds those versions, or has replaced them.
+// Recent returns r without the versions that some owner may have found stable
+// while this one is in epoch now, and without their entries. Every owner that
+// has lost no data either holds those versions, or has replaced them. An entry
+// with no versions stays, however old: what it says was replaced, was.
 func (r Record) Recent(now Epoch) Record {
-	return r.without(func(e Entry) bool { return e.Epoch+Lag <= now+1 })
+	return r.without(func(e Entry) bool {
+		return e.Epoch+Lag <= now+1 && slices.ContainsFunc(r.Versions, func(v Version) bool { return v.Dot.Actor == e.Actor })
+	})
 }
 
 func (r Record) without(gone func(Entry) bool) Record {

@@ -3,6 +3,7 @@ package coord
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/shoal/shoal/client/wire"
 	"github.com/shoal/shoal/store"
@@ -27,4 +28,18 @@ func (c *Coordinator) entry(k store.Key, r vclock.Record, withVersion bool) *wir
 		e.Version = c.signer.Context(k.Bucket, k.Name, r.Clock)
 	}
 	return e
+}
+
+// checkExpiry refuses to read a record if there is no telling whether one of its
+// values has expired.
+func (c *Coordinator) checkExpiry(r vclock.Record) *wire.Failure {
+	if slices.ContainsFunc(r.Versions, func(v vclock.Version) bool { return v.Expires != 0 && c.Clock.Disputes(v.Expires) }) {
+		return c.clockInDoubt()
+	}
+	return nil
+}
+
+func (c *Coordinator) clockInDoubt() *wire.Failure {
+	return wire.Fail(wire.Code_UNAVAILABLE, "a TTL cannot be honoured: the clock of %s is %v from the only other one that it has heard; set the clocks right",
+		c.Self.Name, c.Clock.Skew().Round(time.Second))
 }

@@ -1,7 +1,6 @@
 package coord
 
 import (
-	"time"
 	"unicode/utf8"
 
 	"github.com/shoal/shoal/client/link"
@@ -30,8 +29,7 @@ func (c *Coordinator) put(r *link.Request, mayForward bool) *wire.Failure {
 		return f
 	}
 	if q.GetTtlMs() > 0 && c.Clock.InDoubt() {
-		return wire.Fail(wire.Code_UNAVAILABLE, "a TTL cannot be honoured: the clock of %s is %v from the only other one that it has heard; set the clocks right",
-			c.Self.Name, c.Clock.Skew().Round(time.Second))
+		return c.clockInDoubt()
 	}
 	return p.write(v, q.Version, q.NoSync, mayForward)
 }

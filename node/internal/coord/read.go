@@ -180,12 +180,14 @@ func (r *read) settle() {
 		return
 	}
 	r.decided = true
-	switch {
+	switch doubt := r.checkExpiry(r.record); {
 	case outcome == quorum.Lost:
 		r.request.Reply(nil, r.unavailable(&r.tally))
 	case epoch.TooOld(r.oldest, max(r.newest, r.Epochs.Entered())):
 		// An old part may hold a value whose tombstone a new part has forgotten.
 		r.Serve([]link.Request{*r.request})
+	case doubt != nil:
+		r.request.Reply(nil, doubt)
 	default:
 		e, owners := r.entry(r.key, r.record, r.withVersion), r.tally.Count().Owners
 		e.Degraded, e.NoOwner = owners < r.need, owners == 0

@@ -209,6 +209,9 @@ func (s *scan) page() (*wire.Page, *wire.Failure) {
 			}
 			merged = merged.Merge(rec, 0)
 		}
+		if f := s.checkExpiry(merged); f != nil {
+			return nil, f
+		}
 		if e := s.entry(replica.Key(s.question.Bucket, string(key)), merged, !s.question.KeysOnly); len(e.Values) > 0 {
 			if e.Key = key; s.question.KeysOnly {
 				e.Values = nil

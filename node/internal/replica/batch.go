@@ -49,7 +49,7 @@ func (r *Replica) Push(ctx context.Context, b *peerwire.Batch) (*peerwire.Empty,
 // Tidy prunes one record, and returns what is left of it.
 func (r *Replica) Tidy(ctx context.Context, k store.Key) (store.Item, error) {
 	item, _, err := r.Get(k)
-	if err != nil || r.prune(item.Record).Equal(item.Record) {
+	if err != nil || r.prune(k, item.Record).Equal(item.Record) {
 		return item, err
 	}
 	err = r.withRoom(ctx, func() (err error) {

@@ -2,6 +2,7 @@ package replica
 
 import (
 	"errors"
+	"slices"
 	"sync/atomic"
 
 	"github.com/shoal/shoal/client/wire"
@@ -43,14 +44,17 @@ func (r *Replica) Horizon() vclock.Horizon {
 	return vclock.Horizon{Epoch: r.epochs.Current(), Expired: r.expired()}
 }
 
-// prune looks at the wall clock only for a record that can expire.
-func (r *Replica) prune(rec vclock.Record) vclock.Record {
-	for _, v := range rec.Versions {
-		if v.Expires != 0 {
-			return rec.Prune(r.Horizon())
-		}
+// prune leaves a record alone where this owner is unsure. An entry may then
+// cover a version that was lost here, and be the only sign that it was replaced.
+func (r *Replica) prune(k store.Key, rec vclock.Record) vclock.Record {
+	horizon := vclock.Horizon{Epoch: r.epochs.Current()}
+	if slices.ContainsFunc(rec.Versions, func(v vclock.Version) bool { return v.Expires != 0 }) {
+		horizon.Expired = r.expired()
 	}
-	return rec.Prune(vclock.Horizon{Epoch: r.epochs.Current()})
+	if pruned := rec.Prune(horizon); len(pruned.Clock) < len(rec.Clock) && r.sure(k) {
+		return pruned
+	}
+	return rec
 }
 
 // update is store.Update, tried again if it met a damaged record: that record
@@ -84,7 +88,7 @@ func (r *Replica) merge(k store.Key, rec vclock.Record, readIn vclock.Epoch, sen
 		case sender == peerwire.Row_UNSURE && r.sure(k):
 			rec = rec.Recent(now)
 		}
-		return store.Change{Record: r.prune(held.Merge(rec, now)), Veiled: late}, nil
+		return store.Change{Record: r.prune(k, held.Merge(rec, now)), Veiled: late}, nil
 	})
 }
 
@@ -104,7 +108,7 @@ func (r *Replica) Write(k store.Key, in *Intent) (store.Item, error) {
 		if f != nil {
 			return store.Change{}, f
 		}
-		return store.Change{Record: r.prune(rec)}, nil
+		return store.Change{Record: r.prune(k, rec)}, nil
 	})
 	if err == nil && !sure {
 		item.Record = item.Record.Recent(r.epochs.Entered())

@@ -118,5 +118,14 @@ func (c *Clock) Skew() time.Duration {
 // Off reports whether the skew is more than measuring could explain.
 func (c *Clock) Off() bool { return c.Skew().Abs() > 2*Tolerance }
 
+// Disputes reports whether the clock is in doubt, and t has passed by only one
+// of the two.
+func (c *Clock) Disputes(t vclock.Time) bool {
+	if !c.InDoubt() {
+		return false
+	}
+	return (t <= c.Wall()) != (t <= c.bounds.Load().slowest+c.elapsed())
+}
+
 // InDoubt reports whether the clock is off, with no majority to say who is right.
 func (c *Clock) InDoubt() bool { return c.bounds.Load().heard == 1 && c.Off() }
