@@ -23,6 +23,7 @@ const (
 	identityFile = "identity"
 	configFile   = "config"
 	unsureFile   = "unsure"
+	addressFile  = "addresses"
 	treesFile    = "trees"
 	storeFolder  = "store"
 	// The epoch says how old the records are, so it lies with them.
@@ -89,7 +90,12 @@ func (d *dataDir) open(c Config) error {
 		return err
 	}
 	if d.config == nil {
-		return d.prepareBlank(c.Name)
+		for range d.store.Snapshot(func() {}) {
+			return fmt.Errorf("it holds records, but its file %q is missing; put back a copy from another member", configFile)
+		}
+	}
+	if d.identity.ID == 0 {
+		return d.create(c.Name)
 	}
 	if _, err := statefile.Read(d.file(epochFile)); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, statefile.ErrDamaged) {
 		return err
@@ -101,11 +107,9 @@ func (d *dataDir) open(c Config) error {
 	return epoch.MarkEmptied(d.file(epochFile))
 }
 
-func (d *dataDir) prepareBlank(name string) error {
-	for range d.store.Snapshot(func() {}) {
-		return fmt.Errorf("it holds records, but its file %q is missing; put back a copy from another member", configFile)
-	}
-	if err := epoch.Create(d.file(epochFile)); err != nil || d.identity.ID != 0 {
+// create writes the identity last, so an identity with no epoch means a lost store.
+func (d *dataDir) create(name string) error {
+	if err := epoch.Create(d.file(epochFile)); err != nil {
 		return err
 	}
 	d.identity = identity{Format: dirFormat, ID: ring.NewID(), Name: name}

@@ -48,7 +48,11 @@ func startMember(c Config, d *dataDir, self cluster.Member, config *cluster.Conf
 	if err != nil {
 		return nil, err
 	}
-	peers := peer.NewSet(config, self.ID, c.Network.Dial, c.Logger)
+	located := *config
+	if located.Members, err = gossip.LastSeen(d.file(addressFile), config.Members); err != nil {
+		return nil, err
+	}
+	peers := peer.NewSet(&located, self.ID, c.Network.Dial, c.Logger)
 	var others []ring.ID
 	for _, p := range peers.All() {
 		others = append(others, p.ID)
@@ -73,10 +77,13 @@ func startMember(c Config, d *dataDir, self cluster.Member, config *cluster.Conf
 	if !m.RepairOff {
 		m.Keeper.Sweep = m.sweep
 	}
-	m.gossip, err = gossip.Start(sockets, config, self, c.Logger, func(news gossip.News) {
-		if peers.Hear(news); news.Alive {
-			m.Courier.Wake(news.ID)
-		}
+	m.gossip, err = gossip.Start(gossip.Options{
+		Sockets: sockets, Label: config.Cluster + config.Generation, Self: self, Members: located.Members, Path: d.file(addressFile), Log: c.Logger,
+		Hear: func(news gossip.News) {
+			if peers.Hear(news); news.Alive {
+				m.Courier.Wake(news.ID)
+			}
+		},
 	})
 	if err != nil {
 		pool.Close()

@@ -62,7 +62,7 @@ func Race(ctx context.Context, links []*Link, c Call) (reply []byte, from int, f
 		}
 		select {
 		case <-ctx.Done():
-			return nil, 0, wire.Fail(wire.Code_INDETERMINATE, "%v", ctx.Err())
+			return nil, 0, Worse(failure, wire.Fail(wire.Code_INDETERMINATE, "%v", ctx.Err()))
 		case w := <-answers:
 			if w == nil {
 				continue

@@ -27,11 +27,25 @@ type News struct {
 	Addr  string
 }
 
+// Options configures gossip.
+type Options struct {
+	Sockets Sockets
+	// Label keeps other clusters out.
+	Label   string
+	Self    cluster.Member
+	Members []cluster.Member
+	// Path is where the others' addresses are saved when they change.
+	Path string
+	Log  *slog.Logger
+	// Hear must not block, and may be called just after Close.
+	Hear func(News)
+}
+
 // Gossip is one member's part in the protocol.
 type Gossip struct {
 	list   *memberlist.Memberlist
-	self   cluster.Member
-	hear   func(News)
+	opts   Options
+	moved  chan struct{}
 	cancel context.CancelFunc
 	wg     sync.WaitGroup
 
@@ -40,25 +54,24 @@ type Gossip struct {
 }
 
 type other struct {
-	gossipAddr     string
+	place
 	alive, joining bool
 }
 
-// Start takes over sockets and joins the others. hear must not block, and may
-// be called just after Close.
-func Start(sockets Sockets, config *cluster.Config, self cluster.Member, log *slog.Logger, hear func(News)) (*Gossip, error) {
-	g := &Gossip{self: self, hear: hear, others: map[ring.ID]*other{}}
-	for _, m := range config.Members {
-		if m.ID != self.ID {
-			g.others[m.ID] = &other{gossipAddr: m.Gossip}
+// Start takes over the sockets and joins the others.
+func Start(o Options) (*Gossip, error) {
+	g := &Gossip{opts: o, moved: make(chan struct{}, 1), others: map[ring.ID]*other{}}
+	for _, m := range o.Members {
+		if m.ID != o.Self.ID {
+			g.others[m.ID] = &other{place: place{m.Addr, m.Gossip}}
 		}
 	}
 	c := memberlist.DefaultLANConfig()
-	c.Name = self.ID.String()
-	c.Label = config.Cluster + config.Generation
-	c.Transport = newTransport(sockets, self.Gossip)
+	c.Name = o.Self.ID.String()
+	c.Label = o.Label
+	c.Transport = newTransport(o.Sockets, o.Self.Gossip)
 	c.Delegate, c.Events = delegate{g}, delegate{g}
-	c.Logger = slog.NewLogLogger(log.Handler(), slog.LevelDebug)
+	c.Logger = slog.NewLogLogger(o.Log.Handler(), slog.LevelDebug)
 	c.TCPTimeout = 3 * time.Second
 	c.DeadNodeReclaimTime = time.Millisecond // a member may come back at any address
 	c.EnableCompression = false              // its messages are tiny, and each would cost a 64 KB table
@@ -90,7 +103,7 @@ func (g *Gossip) rejoin(ctx context.Context) {
 				continue
 			}
 			o.joining, started = true, started+1
-			addr := o.gossipAddr
+			addr := o.Gossip
 			g.wg.Go(func() {
 				_, _ = g.list.Join([]string{addr}) // tried again next round
 				g.mu.Lock()
@@ -102,6 +115,8 @@ func (g *Gossip) rejoin(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
+		case <-g.moved:
+			g.save()
 		case <-time.After(pause/2 + rand.N(pause)):
 		}
 	}
@@ -118,8 +133,15 @@ func (d delegate) note(n *memberlist.Node, alive bool) {
 	d.g.mu.Lock()
 	defer d.g.mu.Unlock()
 	if o := d.g.others[id]; o != nil {
-		o.alive, o.gossipAddr = alive, n.Address()
-		d.g.hear(News{ID: id, Alive: alive, Addr: string(n.Meta)})
+		if at := (place{string(n.Meta), n.Address()}); alive && at != o.place {
+			o.place = at
+			select {
+			case d.g.moved <- struct{}{}:
+			default:
+			}
+		}
+		o.alive = alive
+		d.g.opts.Hear(News{ID: id, Alive: alive, Addr: o.Addr})
 	}
 }
 
@@ -128,7 +150,7 @@ func (d delegate) NotifyUpdate(n *memberlist.Node) { d.note(n, true) }
 func (d delegate) NotifyLeave(n *memberlist.Node)  { d.note(n, false) }
 
 // NodeMeta is the gRPC address, whose length the node's config has checked.
-func (d delegate) NodeMeta(int) []byte { return []byte(d.g.self.Addr) }
+func (d delegate) NodeMeta(int) []byte { return []byte(d.g.opts.Self.Addr) }
 
 func (delegate) NotifyMsg([]byte)                {}
 func (delegate) GetBroadcasts(int, int) [][]byte { return nil }

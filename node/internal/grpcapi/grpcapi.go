@@ -21,6 +21,9 @@ import (
 // maxStreams limits the calls in progress on one connection.
 const maxStreams = 1024
 
+// handshakeTimeout also bounds Stop, which waits for connections that say nothing.
+const handshakeTimeout = 2 * time.Second
+
 // A Server is a node's gRPC server. Until Open, it refuses every request.
 type Server struct {
 	*grpc.Server
@@ -37,6 +40,7 @@ func New() *Server {
 		grpc.StaticStreamWindowSize(link.WindowBytes),
 		grpc.StaticConnWindowSize(link.WindowBytes),
 		grpc.WaitForHandlers(true),
+		grpc.ConnectionTimeout(handshakeTimeout),
 	)}
 	s.health.SetServingStatus("", grpc_health_v1.HealthCheckResponse_NOT_SERVING)
 	wire.RegisterKVServer(s, kv{server: s})
