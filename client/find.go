@@ -34,6 +34,7 @@ func (c *Client) findMember(ctx context.Context) (*link.Conn, string, *wire.Layo
 		failure *wire.Failure
 	}
 	ctx, cancel := context.WithCancel(ctx)
+	defer context.AfterFunc(c.ctx, cancel)()
 	addrs, results := c.addresses(), make(chan found)
 	try := func(addr string) {
 		r := found{addr: addr}

@@ -122,9 +122,12 @@ func (c *Config) check() error {
 	}
 	slices.Sort(ids)
 	for _, b := range c.Buckets {
-		if t := c.Table(b.N); t == nil || !slices.Equal(t.Members(), ids) {
-			return fmt.Errorf("malformed config: bucket %q has no table for these members", b.Name)
+		if c.Table(b.N) == nil {
+			return fmt.Errorf("malformed config: bucket %q has no table", b.Name)
 		}
+	}
+	if slices.ContainsFunc(c.Tables, func(t *ring.Table) bool { return !slices.Equal(t.Members(), ids) }) {
+		return errors.New("malformed config: a table is not for these members")
 	}
 	return nil
 }
