@@ -33,6 +33,9 @@ type story struct {
 func (s *story) tell() {
 	c := s.cluster
 	s.owners = slices.Sorted(slices.Values(c.Owners(wire.DefaultBucket, key)))
+	if len(s.owners) != 3 {
+		s.Fatalf("the cart has %d owners, and the story needs three", len(s.owners))
+	}
 	small := []int{s.owners[0], c.Others(s.owners...)[0]}
 	slices.Sort(small)
 	phone := c.Client(s.owners[0], client.Timeout(patience)).Bucket(wire.DefaultBucket)

@@ -8,7 +8,7 @@ import (
 // The chart's measures, in SVG units.
 const (
 	chartWidth          = 1160
-	plotLeft, plotRight = 96, 1040
+	plotLeft, plotRight = 90, 1024
 	labelGap            = 10
 )
 

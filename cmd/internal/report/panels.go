@@ -14,7 +14,11 @@ import (
 	"github.com/shoal/shoal/cmd/internal/trial"
 )
 
-const maxColumns = 240
+const (
+	maxColumns = 240
+	// crowded is the length of a run from which words between the faults would hide them.
+	crowded = 3 * time.Minute
+)
 
 func draw(r *trial.Result) *chart {
 	c := &chart{Width: chartWidth, end: max(r.Quiet, time.Second)}
@@ -41,7 +45,7 @@ func draw(r *trial.Result) *chart {
 func (c *chart) endOf(f history.Fault) time.Duration { return cmp.Or(f.End.Time, c.end) }
 
 func (c *chart) faults(faults []history.Fault) {
-	const rowHeight, letterWidth = 16, 6
+	const rowHeight = 16
 	c.section("Faults", legendEntry{"network", "links"}, legendEntry{"process", "processes"}, legendEntry{"data", "data"})
 	for _, kind := range nemesis.Kinds() {
 		class := "process"
@@ -50,26 +54,47 @@ func (c *chart) faults(faults []history.Fault) {
 		} else if kind.Destroys() {
 			class = "data"
 		}
-		var rowEnds []time.Duration // faults of one kind that overlap get a row each
-		count := 0
-		for _, f := range faults {
-			if f.Kind != string(kind) {
-				continue
-			}
-			row := slices.IndexFunc(rowEnds, func(end time.Duration) bool { return end <= f.Start.Time })
-			if row < 0 {
-				row, rowEnds = len(rowEnds), append(rowEnds, 0)
-			}
-			rowEnds[row], count = c.endOf(f), count+1
-			b := c.during(class, f.Start.Time, c.endOf(f), c.Height+float64(row)*rowHeight, rowHeight-1)
-			b.Tip = fmt.Sprintf("%s %s, for %s", f.Kind, f.Detail, span(c.endOf(f)-f.Start.Time))
-			if c.Boxes = append(c.Boxes, b); float64(len(f.Detail)+1)*letterWidth < b.W {
-				c.write("detail", b.X+4, b.Y+b.H/2, f.Detail)
-			}
+		rows, count := c.rows(faults, kind), 0
+		for i, row := range rows {
+			count += len(row)
+			c.faultRow(row, class, c.Height+float64(i)*rowHeight, rowHeight-1)
 		}
 		if count > 0 {
-			c.lane(float64(len(rowEnds))*rowHeight-2, string(kind), fmt.Sprint(count, "×"))
+			c.lane(float64(len(rows))*rowHeight-2, string(kind), fmt.Sprint(count, "×"))
 		}
+	}
+}
+
+// rows deals the faults of one kind into as few rows as keep them apart.
+func (c *chart) rows(faults []history.Fault, kind nemesis.Kind) (rows [][]history.Fault) {
+	for _, f := range faults {
+		if f.Kind != string(kind) {
+			continue
+		}
+		i := slices.IndexFunc(rows, func(row []history.Fault) bool { return c.endOf(row[len(row)-1]) <= f.Start.Time })
+		if i < 0 {
+			i, rows = len(rows), append(rows, nil)
+		}
+		rows[i] = append(rows[i], f)
+	}
+	return rows
+}
+
+// faultRow names each fault's victims inside its bar, or else before it, if
+// there is room. The bar's tip always does.
+func (c *chart) faultRow(row []history.Fault, class string, y, height float64) {
+	const letterWidth, margin = 6, 4
+	free := float64(plotLeft)
+	for _, f := range row {
+		b := c.during(class, f.Start.Time, c.endOf(f), y, height)
+		b.Tip = fmt.Sprintf("%s %s, for %s", f.Kind, f.Detail, span(c.endOf(f)-f.Start.Time))
+		switch width := float64(len(f.Detail))*letterWidth + 2*margin; {
+		case width < b.W:
+			c.write("inside", b.X+margin, y+height/2, f.Detail)
+		case width+2*margin < b.X-free && c.end < crowded:
+			c.write("before", b.X-margin, y+height/2, f.Detail)
+		}
+		c.Boxes, free = append(c.Boxes, b), b.X+b.W
 	}
 }
 
@@ -190,5 +215,5 @@ func (c *chart) differences(r *trial.Result) {
 	}
 	c.Shapes = append(c.Shapes, shape{"converged", fmt.Sprintf("M%.1f %.1fV%.1f", c.x(r.Converged), top, bottom)})
 	c.write("sum good", plotRight+labelGap, top+height/2-7, "all keys equal")
-	c.write("note", plotRight+labelGap, top+height/2+7, span(r.Converged-r.Quiet)+" after the end")
+	c.write("note", plotRight+labelGap, top+height/2+7, span(r.Converged-r.Quiet)+" after the load")
 }

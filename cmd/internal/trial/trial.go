@@ -178,10 +178,12 @@ func (t *trial) storm(ctx context.Context, faults *target) error {
 			buckets = append(buckets, workload.Record(c.Bucket(wire.DefaultBucket), t.recorder, way.name+m.Name(), node.DefaultN))
 		}
 	}
-	// With more nodes each client rests longer, so the load stays the same.
-	const meanGap, leastColdKeys, timePerColdKey = 10 * time.Millisecond, 30, 4 * time.Second
+	// The workers are many and mostly at rest, so that those which a fault holds up
+	// leave enough to go on. Together they send a request every meanGap.
+	const workers, meanGap = 6, 8 * time.Millisecond
+	const leastColdKeys, timePerColdKey = 30, 4 * time.Second
 	load := workload.Config{
-		Seed: t.Schedule.Seed, Workers: 1, Pause: meanGap * time.Duration(len(buckets)),
+		Seed: t.Schedule.Seed, Workers: workers, Pause: meanGap * time.Duration(workers*len(buckets)),
 		ColdKeys: max(leastColdKeys, int(t.Schedule.Duration/timePerColdKey)),
 	}
 	working, stop := context.WithCancel(ctx)
