@@ -1,0 +1,116 @@
+package seeds
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/shoal/shoal/chaos"
+	"github.com/shoal/shoal/chaos/history"
+	"github.com/shoal/shoal/chaos/nemesis"
+	"github.com/shoal/shoal/chaos/workload"
+	"github.com/shoal/shoal/client/wire"
+	"github.com/shoal/shoal/node"
+)
+
+// seedRange returns the seeds to run, and whether they are the fixed set.
+func seedRange(t *testing.T) (first, last uint64, fixed bool) {
+	text := os.Getenv("SHOAL_SEEDS")
+	switch {
+	case text == "" && testing.Short():
+		return 1, 4, true
+	case text == "":
+		return 1, 20, true
+	}
+	from, to, isRange := strings.Cut(text, "-")
+	if !isRange {
+		to = from
+	}
+	first, err1 := strconv.ParseUint(from, 10, 63)
+	last, err2 := strconv.ParseUint(to, 10, 63)
+	if err1 != nil || err2 != nil || first < 1 || last < first {
+		t.Fatalf("SHOAL_SEEDS is %q; give a seed from 1 up, or a range such as 1-1000", text)
+	}
+	return first, last, false
+}
+
+// totals are what the runs that passed did.
+type totals struct {
+	seeds, requests, acknowledged, indeterminate int
+	durableWrites, freshReads                    int
+	faults                                       map[string]int
+	counters                                     *wire.Counters
+}
+
+func TestSeeds(t *testing.T) {
+	first, last, fixed := seedRange(t)
+	sum := totals{faults: map[string]int{}}
+	for seed := first; seed <= last; seed++ {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) { runSeed(t, seed, &sum) })
+	}
+	t.Logf("%d of %d seeds passed: %d requests (%d acknowledged, %d indeterminate); checked %d durable writes and %d fresh reads\nfaults: %v\ncounters: %v",
+		sum.seeds, last-first+1, sum.requests, sum.acknowledged, sum.indeterminate, sum.durableWrites, sum.freshReads, sum.faults, sum.counters)
+	if fixed && uint64(sum.seeds) == last {
+		sum.mustCoverEverything(t)
+	}
+}
+
+// runSeed has epochs so short that one calm is enough to purge a tombstone, and
+// the next storm meets replicas that have forgotten it.
+func runSeed(t *testing.T, seed uint64, sum *totals) {
+	config := chaos.Config{Nodes: 3 + 2*int(seed%2), Seed: seed, Configure: func(_ int, c *node.Config) {
+		c.EpochInterval, c.RepairInterval = 500*time.Millisecond, 5*time.Second
+	}}
+	if os.Getenv("SHOAL_LOG") != "" {
+		config.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	}
+	chaos.Run(t, config, func(t *testing.T, c *chaos.Cluster) {
+		r := c.Record()
+		r.Unleash(nemesis.Config{Duration: 45 * time.Second, Storm: 12 * time.Second, Calm: 9 * time.Second},
+			r.Mix(workload.Config{Workers: 2, Pause: time.Duration(config.Nodes) * 50 * time.Millisecond}))
+		report := r.Check()
+		h := r.History()
+		sum.seeds, sum.requests = sum.seeds+1, sum.requests+len(h.Ops)
+		sum.durableWrites, sum.freshReads = sum.durableWrites+report.DurableWrites, sum.freshReads+report.FreshReads
+		sum.counters = chaos.SumCounters(sum.counters, r.Counters())
+		sum.add(h)
+	})
+}
+
+func (s *totals) add(h *history.History) {
+	for _, result := range workload.Results(h.Ops) {
+		s.acknowledged, s.indeterminate = s.acknowledged+result.Acknowledged, s.indeterminate+result.Indeterminate
+	}
+	for _, f := range h.Faults {
+		s.faults[f.Kind]++
+	}
+}
+
+// mustCoverEverything keeps the runs from passing because nothing happened.
+func (s *totals) mustCoverEverything(t *testing.T) {
+	for what, count := range map[string]uint64{
+		"store a hint":           s.counters.HintsStored,
+		"deliver a hint":         s.counters.HintsDelivered,
+		"make siblings":          s.counters.SiblingsMade,
+		"repair in an exchange":  s.counters.RecordsExchanged,
+		"repair behind a read":   s.counters.ReadRepairs,
+		"purge a tombstone":      s.counters.RecordsPurged,
+		"find damage":            s.counters.DamageFound,
+		"leave a write in doubt": uint64(s.indeterminate),
+		"check a durable write":  uint64(s.durableWrites),
+		"check a fresh read":     uint64(s.freshReads),
+	} {
+		if count == 0 {
+			t.Errorf("the runs did not %s", what)
+		}
+	}
+	for _, kind := range nemesis.Kinds() {
+		if s.faults[string(kind)] == 0 {
+			t.Errorf("the runs had no %s", kind)
+		}
+	}
+}
