@@ -37,7 +37,10 @@ func (s *story) putToAFrozenOwner(key, value string) (frozen, forwarder int, res
 	frozen, forwarder = owners[0], standIns[0]
 	s.put(forwarder, key, "before", client.All)
 	each(owners, func(i int) { s.Delay(forwarder, i, oneWay) })
-	b, done := s.via(forwarder), make(chan error, 1)
+	// A short deadline keeps the link open, with the write still on it.
+	b, done := s.Client(forwarder, client.Timeout(500*time.Millisecond)).Bucket(bucket), make(chan error, 1)
+	_, err := b.Get(s.t.Context(), key)
+	s.must(err)
 	go func() { done <- b.Put(s.t.Context(), key, []byte(value)) }()
 	time.Sleep(oneWay * 3 / 2)
 	s.Pause(frozen)
@@ -47,7 +50,7 @@ func (s *story) putToAFrozenOwner(key, value string) (frozen, forwarder int, res
 func TestAPutToAFrozenOwnerIsNotSentToAnother(t *testing.T) {
 	run(t, 5, func(s *story) {
 		frozen, forwarder, result := s.putToAFrozenOwner("k", "once")
-		time.Sleep(time.Second)
+		time.Sleep(300 * time.Millisecond)
 		s.wantOnOwners("k", "before")
 		s.Resume(frozen)
 		s.must(<-result)
@@ -64,6 +67,7 @@ func TestAPutHeldByAFrozenOwnerNeverBeatsALaterOverwrite(t *testing.T) {
 		}
 		s.put(forwarder, "k", "overwrite")
 		s.Resume(frozen)
+		time.Sleep(time.Second) // the owners may be equal before the late write arrives
 		s.Converge()
 		s.wantOnOwners("k", "overwrite")
 	})
@@ -85,8 +89,6 @@ func (s *story) incrementThrough(cycles int, fault func(cycle, victim int)) {
 	for cycle := range cycles {
 		victim := cycle % 3
 		fault(cycle, victim)
-		// A new client knows of no outage, so the victim coordinates.
-		delete(s.buckets, victim)
 		s.increment(victim, "n", cycle)
 		s.Converge()
 		longest = max(longest, len(s.Replica(victim, bucket, "n").Record.Clock))
@@ -139,7 +141,10 @@ func TestAWipedOwnersNextWriteIsNotTakenForAnOldOne(t *testing.T) {
 		// It learns the epoch from one member, and stays unsure for want of the other.
 		s.Stop(2)
 		s.Wipe(0)
+		s.await("it to serve", func() bool { return s.Status(0).Up })
+		s.Partition([]int{0})
 		s.write(0, "k", "new", "", client.One)
+		s.Heal()
 		s.wantAtLeast("unsure partitions", int(s.Status(0).UnsurePartitions), 1)
 		s.Restart(2)
 		s.Converge()

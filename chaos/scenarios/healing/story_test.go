@@ -47,7 +47,7 @@ type story struct {
 	*chaos.Cluster
 	t       *testing.T
 	dirs    map[int]string
-	buckets map[int]*client.Bucket
+	buckets map[*node.Node]*client.Bucket
 	log     logBook
 }
 
@@ -55,7 +55,7 @@ type story struct {
 func run(t *testing.T, nodes int, play func(*story), settings ...setting) {
 	t.Helper()
 	t.Parallel()
-	s := &story{dirs: map[int]string{}, buckets: map[int]*client.Bucket{}}
+	s := &story{dirs: map[int]string{}, buckets: map[*node.Node]*client.Bucket{}}
 	config := chaos.Config{Nodes: nodes, Logger: slog.New(slog.NewTextHandler(&s.log, nil)), Configure: func(i int, config *node.Config) {
 		s.dirs[i] = config.Dir
 		for _, set := range settings {
@@ -93,12 +93,15 @@ func matching(lines []string, phrases ...string) []string {
 	})
 }
 
-// via returns the bucket as a client beside node i sees it.
+// via returns the bucket as a client beside the running node i sees it. Each
+// start of the node gets a new client, since one that knew of the outage would
+// choose another coordinator.
 func (s *story) via(i int) *client.Bucket {
-	if s.buckets[i] == nil {
-		s.buckets[i] = s.Client(i).Bucket(bucket)
+	n := s.Node(i)
+	if s.buckets[n] == nil {
+		s.buckets[n] = s.Client(i).Bucket(bucket)
 	}
-	return s.buckets[i]
+	return s.buckets[n]
 }
 
 func (s *story) all() []int { return s.Others() }
