@@ -66,7 +66,7 @@ func (b *Bucket) read(ctx context.Context, key string, s settings, omitVersion b
 		return f
 	}
 	body := &wire.GetRequest{Bucket: b.name, Key: []byte(key), Consistency: consistency, OmitVersion: omitVersion}
-	reply, f := b.client.send(ctx, request{wire.MethodGet, body, b.name, key, true})
+	reply, f := b.client.send(ctx, request{method: wire.MethodGet, body: body, bucket: b.name, key: key, repeatable: true, anywhere: s.sloppy})
 	if f != nil {
 		return f
 	}
@@ -116,13 +116,13 @@ func (b *Bucket) put(ctx context.Context, key string, value []byte, version *str
 	} else if !s.expires.IsZero() {
 		body.ExpiresMs = max(s.expires.UnixMilli(), 1)
 	}
-	return b.write(ctx, "put", request{wire.MethodPut, body, b.name, key, false}, f)
+	return b.write(ctx, "put", request{method: wire.MethodPut, body: body, bucket: b.name, key: key}, f)
 }
 
 func (b *Bucket) delete(ctx context.Context, key string, version *string, s settings) (Entry, error) {
 	consistency, f := s.consistency(s.write)
 	body := &wire.DeleteRequest{Bucket: b.name, Key: []byte(key), Consistency: consistency, Version: version, NoSync: s.noSync}
-	return b.write(ctx, "delete", request{wire.MethodDelete, body, b.name, key, false}, f)
+	return b.write(ctx, "delete", request{method: wire.MethodDelete, body: body, bucket: b.name, key: key}, f)
 }
 
 // write sends r, unless building it met the failure f.

@@ -65,7 +65,7 @@ func (b *Bucket) scan(ctx context.Context, prefix, after string, s settings, key
 func (b *Bucket) page(ctx context.Context, body *wire.ScanRequest, page *wire.Page) *wire.Failure {
 	ctx, cancel := context.WithDeadline(ctx, time.Now().Add(b.client.timeout))
 	defer cancel()
-	reply, f := b.client.send(ctx, request{wire.MethodScan, body, b.name, string(body.Prefix) + string(body.After), true})
+	reply, f := b.client.send(ctx, request{method: wire.MethodScan, body: body, bucket: b.name, key: string(body.Prefix) + string(body.After), repeatable: true})
 	if f != nil {
 		return f
 	}

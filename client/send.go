@@ -17,6 +17,8 @@ type request struct {
 	bucket, key string
 	// repeatable marks a read, which may be sent to several members.
 	repeatable bool
+	// anywhere marks a sloppy read, which any member can answer.
+	anywhere bool
 }
 
 // patience is how long a read waits for one member before it also asks the next.
@@ -35,7 +37,7 @@ func (c *Client) send(ctx context.Context, r request) ([]byte, *wire.Failure) {
 	for attempt := 0; ; attempt++ {
 		l := c.layout.Load()
 		var buffer [ring.MaxN + 1]*link.Link
-		links := l.route(buffer[:0], r, worst != nil && worst.Code == wire.Code_UNREACHABLE)
+		links := l.route(buffer[:0], r, r.anywhere || worst != nil && worst.Code == wire.Code_UNREACHABLE)
 
 		var reply []byte
 		var f *wire.Failure
