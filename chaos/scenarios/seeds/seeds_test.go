@@ -68,7 +68,7 @@ func runSeed(t *testing.T, seed uint64, sum *totals) {
 	if os.Getenv("SHOAL_LOG") != "" {
 		config.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	}
-	chaos.Run(t, config, func(t *testing.T, c *chaos.Cluster) {
+	chaos.Run(t, config, func(_ *testing.T, c *chaos.Cluster) {
 		r := c.Record()
 		r.Unleash(nemesis.Config{Duration: 45 * time.Second, Storm: 12 * time.Second, Calm: 9 * time.Second},
 			r.Mix(workload.Config{Workers: 2, Pause: time.Duration(config.Nodes) * 50 * time.Millisecond}))
