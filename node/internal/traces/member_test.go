@@ -27,6 +27,7 @@ type member struct {
 	diskTurn  chan struct{}
 
 	store   *store.Store
+	marks   *replica.Marks
 	view    *epoch.View
 	replica *replica.Replica
 	hints   *handoff.Hints
@@ -45,7 +46,8 @@ func noRest() func(context.Context) error { return context.Context.Err }
 
 func (m *member) start() {
 	defer m.stage.enter(m)()
-	marks, err := replica.OpenMarks(filepath.Join(m.dir, "unsure"))
+	var err error
+	m.marks, err = replica.OpenMarks(filepath.Join(m.dir, "unsure"))
 	m.must(err)
 	m.view, err = epoch.Open(filepath.Join(m.dir, "epoch"))
 	m.must(err)
@@ -56,7 +58,7 @@ func (m *member) start() {
 	m.must(err)
 	trees := antientropy.NewTrees([]int{3}, m.config.N, func() uint64 { return 0 })
 	m.store.Observe(trees.Observe)
-	m.hints, err = handoff.Open(handoff.Options{Store: m.store, Epochs: m.view, MaxBytes: 1 << 20, Actor: marks.Actor})
+	m.hints, err = handoff.Open(handoff.Options{Store: m.store, Epochs: m.view, MaxBytes: 1 << 20, Actor: m.marks.Actor})
 	m.must(err)
 
 	var others []ring.ID
@@ -65,10 +67,10 @@ func (m *member) start() {
 			others = append(others, o.ID)
 		}
 	}
-	m.replica = replica.New(m.store, marks, m.view, func() vclock.Time { return 0 })
+	m.replica = replica.New(m.store, m.marks, m.view, func() vclock.Time { return 0 })
 	m.courier = handoff.NewCourier(m.hints, m, others, noRest, quiet)
 	m.healer = antientropy.NewHealer(antientropy.Options{
-		Self: m.id, Others: others, Tables: m.config.Tables, Store: m.store, Trees: trees, Replica: m.replica, Marks: marks,
+		Self: m.id, Others: others, Tables: m.config.Tables, Store: m.store, Trees: trees, Replica: m.replica, Marks: m.marks,
 		Peers: m, HoldsHints: m.hints.Holds, Pacer: noRest, Log: quiet,
 	})
 	m.exchanged = map[*member]bool{}

@@ -98,6 +98,17 @@ func (s *switchboard) answer(c call) {
 	synctest.Wait()
 }
 
+// expectAbsent has a read's calls answered until it ends, which it must do without a value.
+func (s *switchboard) expectAbsent(done <-chan *wire.Entry) {
+	s.t.Helper()
+	for len(done) == 0 {
+		s.answer(s.take(peerwire.MethodRead))
+	}
+	if e := <-done; e == nil || len(e.Values) > 0 {
+		s.t.Fatalf("the read returned %v, want an entry without values", e)
+	}
+}
+
 // C has read its own stale copy. By the time that the other owner answers, the
 // tombstone that would cancel it is purged.
 func TestAReadThatStalledThroughAPurgeStartsAgain(t *testing.T) {
@@ -111,12 +122,7 @@ func TestAReadThatStalledThroughAPurgeStartsAgain(t *testing.T) {
 		w.idle(vclock.Lag + 1)
 		w.member(stalled.to).expectOnly()
 		s.answer(stalled)
-		for len(done) == 0 {
-			s.answer(s.take(peerwire.MethodRead))
-		}
-		if e := <-done; e == nil || len(e.Values) > 0 {
-			t.Fatalf("the read returned %v, want an entry without values", e)
-		}
+		s.expectAbsent(done)
 	})
 }
 
