@@ -38,7 +38,7 @@ func (h *Healer) Scrub(ctx context.Context) error {
 		}
 	})
 	h.scrubs.Add(1)
-	if wasBuilt && trees.Built() && wrong.Len() > 0 {
+	if wasBuilt && wrong.Len() > 0 {
 		h.opts.Log.Error("records have changed or vanished on the disk; refilling them from the other owners", "partitions", wrong.Len())
 		return h.opts.Marks.Lose(wrong)
 	}

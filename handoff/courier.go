@@ -133,7 +133,10 @@ func (c *Courier) pass(ctx context.Context, s slot) (sent int, err error) {
 		if err != nil || len(items) == 0 {
 			return sent, err
 		}
-		if err := c.peers.Call(ctx, s.target, peerwire.MethodPush, batch, new(peerwire.Empty)); err != nil {
+		counter := &c.hints.delivered
+		if s.ghost(c.hints.opts.Epochs.Current()) {
+			counter = &c.hints.dropped
+		} else if err := c.peers.Call(ctx, s.target, peerwire.MethodPush, batch, new(peerwire.Empty)); err != nil {
 			return sent, err
 		}
 		for _, item := range items {
@@ -141,7 +144,7 @@ func (c *Courier) pass(ctx context.Context, s slot) (sent int, err error) {
 			if err := c.hints.remove(s, k, item.Record); err != nil {
 				return sent, err
 			}
-			c.hints.delivered.Add(1)
+			counter.Add(1)
 			sent, after = sent+1, item.Key.Name
 		}
 		if err := pace(ctx); err != nil {

@@ -134,7 +134,7 @@ type Hint struct {
 func (h *Hints) Find(k Key, owners []ring.ID) ([]Hint, error) {
 	var hints []Hint
 	now := h.opts.Epochs.Entered()
-	for _, s := range h.ledger.list(func(s slot) bool { return slices.Contains(owners, s.target) }) {
+	for _, s := range h.ledger.list(func(s slot) bool { return slices.Contains(owners, s.target) && !s.ghost(now) }) {
 		item, err := h.opts.Store.Get(s.key(k))
 		if err != nil {
 			return nil, err

@@ -22,6 +22,10 @@ const (
 	prefixBytes = slotBytes + 4
 )
 
+// ghost reports whether the slot was swept empty before epoch now. Whatever is
+// found in it has been uncovered by damage, and may have been deleted since.
+func (s slot) ghost(now vclock.Epoch) bool { return s.epoch+3 <= now }
+
 func (s slot) prefix() []byte {
 	b := binary.BigEndian.AppendUint64(make([]byte, 0, 96), uint64(s.target))
 	return binary.BigEndian.AppendUint64(b, uint64(s.epoch))

@@ -306,7 +306,9 @@ func (x *Merge) GetHintFor() uint64 {
 type Merged struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The receiver's clock, if it holds versions that the overwrite missed.
-	Clock         []byte `protobuf:"bytes,1,opt,name=clock,proto3" json:"clock,omitempty"`
+	Clock []byte `protobuf:"bytes,1,opt,name=clock,proto3" json:"clock,omitempty"`
+	// To an overwrite: the receiver may have lost such versions.
+	Unsure        bool `protobuf:"varint,2,opt,name=unsure,proto3" json:"unsure,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -346,6 +348,13 @@ func (x *Merged) GetClock() []byte {
 		return x.Clock
 	}
 	return nil
+}
+
+func (x *Merged) GetUnsure() bool {
+	if x != nil {
+		return x.Unsure
+	}
+	return false
 }
 
 // A Read asks an owner for its record, or a stand-in for its hints.
@@ -1291,9 +1300,10 @@ const file_shoal_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
 	"overwriter\x18\x06 \x01(\x06R\n" +
 	"overwriter\x12\x19\n" +
-	"\bhint_for\x18\a \x01(\x06R\ahintFor\"\x1e\n" +
+	"\bhint_for\x18\a \x01(\x06R\ahintFor\"6\n" +
 	"\x06Merged\x12\x14\n" +
-	"\x05clock\x18\x01 \x01(\fR\x05clock\"\x80\x01\n" +
+	"\x05clock\x18\x01 \x01(\fR\x05clock\x12\x16\n" +
+	"\x06unsure\x18\x02 \x01(\bR\x06unsure\"\x80\x01\n" +
 	"\x04Read\x12\x16\n" +
 	"\x06bucket\x18\x01 \x01(\rR\x06bucket\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x14\n" +

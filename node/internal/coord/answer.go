@@ -68,6 +68,7 @@ func (c *Coordinator) answerMerge(r *link.Request) *wire.Failure {
 		return wire.Fail(wire.Code_INVALID, "member %v does not own the key", target)
 	}
 	var item store.Item
+	sure := c.Replica.Sure(k)
 	if target == c.Self.ID {
 		item, err = c.Replica.Merge(k, rec, vclock.Epoch(q.Epoch))
 	} else {
@@ -81,8 +82,12 @@ func (c *Coordinator) answerMerge(r *link.Request) *wire.Failure {
 	missed := func(v vclock.Version) bool {
 		return v.Dot.Actor != vclock.Actor(q.Overwriter) && !rec.Clock.Covers(v.Dot)
 	}
-	if q.Overwriter != 0 && slices.ContainsFunc(item.Record.Versions, missed) {
-		a.merged = &peerwire.Merged{Clock: item.Record.Clock.Append(nil)}
+	if q.Overwriter != 0 {
+		if sure = sure && c.Replica.Sure(k); slices.ContainsFunc(item.Record.Versions, missed) {
+			a.merged = &peerwire.Merged{Clock: item.Record.Clock.Append(nil), Unsure: !sure}
+		} else if !sure {
+			a.merged = &peerwire.Merged{Unsure: true}
+		}
 	}
 	if q.NoSync {
 		a.Synced(nil)

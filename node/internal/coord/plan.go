@@ -95,7 +95,9 @@ func (c *Coordinator) missed(code wire.Code, t *quorum.Tally, advice string) *wi
 	f := &wire.Failure{Code: code, Needed: uint32(t.Need), Answered: uint32(count.Owners + count.StandIns)}
 	var reasons []string
 	for _, v := range t.Votes() {
-		if v.State == quorum.Answered {
+		if v.State == quorum.Answered && v.Unsure {
+			v.Reason = errUnsure
+		} else if v.State == quorum.Answered {
 			continue
 		}
 		m, _ := c.Config.Member(v.Member)

@@ -108,21 +108,22 @@ func (l *leg) end(f *wire.Failure) {
 // Done implements link.Handler.
 func (l *leg) Done(reply []byte, f *wire.Failure) {
 	var unseen vclock.Clock
-	if len(reply) > 0 {
-		var merged peerwire.Merged
-		err := merged.UnmarshalVTUnsafe(reply)
-		if err == nil {
-			unseen, err = vclock.DecodeClock(merged.Clock)
-		}
-		if err != nil {
-			f = wire.Malformed(err)
-		}
+	var merged peerwire.Merged
+	err := merged.UnmarshalVTUnsafe(reply)
+	if err == nil && len(merged.Clock) > 0 {
+		unseen, err = vclock.DecodeClock(merged.Clock)
+	}
+	if err != nil {
+		f = wire.Malformed(err)
 	}
 	w := l.write
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if unseen != nil && !w.decided {
 		w.unseen = w.unseen.Join(unseen)
+	}
+	if merged.Unsure && w.mustReplace() {
+		w.tally.Doubt(l.to.ID)
 	}
 	l.end(f)
 	w.settle()

@@ -46,7 +46,7 @@ func (w *write) start() *wire.Failure {
 	if f := w.admit(); f != nil {
 		return f
 	}
-	readIn := w.Epochs.Current()
+	readIn, sure := w.Epochs.Current(), w.Replica.Sure(w.key)
 	var err error
 	if w.item, err = w.apply(); err != nil {
 		return replica.Failure(err)
@@ -60,6 +60,9 @@ func (w *write) start() *wire.Failure {
 	w.mu.Lock()
 	w.tally.Need = w.need
 	w.tally.Ask(w.Self.ID, !w.owner)
+	if w.mustReplace() && (!sure || !w.Replica.Sure(w.key)) {
+		w.tally.Doubt(w.Self.ID)
+	}
 	w.sendAll()
 	w.mu.Unlock()
 
@@ -72,6 +75,10 @@ func (w *write) start() *wire.Failure {
 	}
 	return nil
 }
+
+// mustReplace reports whether the write is bound to replace earlier ones that it
+// has not seen. Each acknowledgement is then also a read of what a replica holds.
+func (w *write) mustReplace() bool { return w.intent.Overwrite && !w.sloppy && w.need > 1 }
 
 func (w *write) bytes() int64 { return int64(writeBytes + len(w.item.Encoded)) }
 
@@ -90,12 +97,16 @@ func (w *write) admit() *wire.Failure {
 			down++
 		}
 	}
-	if len(w.owners)-down >= w.need {
+	unsure := down > 0 && w.mustReplace() && !w.Replica.Sure(w.key)
+	if len(w.owners)-down >= w.need && !unsure {
 		return nil
 	}
 	// Play the request through, as if everyone in reach had answered.
 	t := &quorum.Tally{Need: w.need}
 	t.Ask(w.Self.ID, !w.owner)
+	if unsure {
+		t.Doubt(w.Self.ID)
+	}
 	t.End(w.Self.ID, nil)
 	candidates := w.otherOwners(nil)
 	owners := len(candidates)

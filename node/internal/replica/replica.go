@@ -51,7 +51,7 @@ func (r *Replica) prune(k store.Key, rec vclock.Record) vclock.Record {
 	if slices.ContainsFunc(rec.Versions, func(v vclock.Version) bool { return v.Expires != 0 }) {
 		horizon.Expired = r.expired()
 	}
-	if pruned := rec.Prune(horizon); len(pruned.Clock) < len(rec.Clock) && r.sure(k) {
+	if pruned := rec.Prune(horizon); len(pruned.Clock) < len(rec.Clock) && r.Sure(k) {
 		return pruned
 	}
 	return rec
@@ -83,16 +83,17 @@ func (r *Replica) merge(k store.Key, rec vclock.Record, readIn vclock.Epoch, sen
 			return store.Change{}, f
 		}
 		switch {
-		case sender == peerwire.Row_SURE && !r.sure(k):
+		case sender == peerwire.Row_SURE && !r.Sure(k):
 			held = held.Recent(now)
-		case sender == peerwire.Row_UNSURE && r.sure(k):
+		case sender == peerwire.Row_UNSURE && r.Sure(k):
 			rec = rec.Recent(now)
 		}
 		return store.Change{Record: r.prune(k, held.Merge(rec, now)), Veiled: late}, nil
 	})
 }
 
-func (r *Replica) sure(k store.Key) bool {
+// Sure reports whether the member has lost no data in the key's partition.
+func (r *Replica) Sure(k store.Key) bool {
 	p, _ := ring.Locate(k.Name)
 	return r.marks.Sure(p)
 }
@@ -102,7 +103,7 @@ func (r *Replica) sure(k store.Key) bool {
 func (r *Replica) Write(k store.Key, in *Intent) (store.Item, error) {
 	var sure bool
 	item, err := r.update(k, func(held vclock.Record) (store.Change, error) {
-		sure = r.sure(k)
+		sure = r.Sure(k)
 		dot := vclock.Dot{Actor: r.marks.Actor(), Counter: r.counter.Add(1)}
 		rec, f := in.Apply(held, dot, r.epochs.Entered())
 		if f != nil {
@@ -120,12 +121,11 @@ func (r *Replica) Write(k store.Key, in *Intent) (store.Item, error) {
 // Get returns the key's state, and whether it counts for a read. A damaged
 // record reads as absent, and does not count.
 func (r *Replica) Get(k store.Key) (item store.Item, sure bool, err error) {
-	p, _ := ring.Locate(k.Name)
-	sure = r.marks.Sure(p)
+	sure = r.Sure(k)
 	if item, err = r.store.Get(k); errors.Is(err, store.ErrCorrupt) {
 		return store.Item{Key: k}, false, nil
 	}
-	return item, sure && r.marks.Sure(p) && err == nil, err
+	return item, sure && r.Sure(k) && err == nil, err
 }
 
 // Failure says what an error of the store means to the caller. None of them

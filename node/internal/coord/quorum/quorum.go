@@ -51,6 +51,9 @@ type Vote struct {
 	Member  ring.ID
 	StandIn bool
 	State   State
+	// Unsure marks an owner that took an overwrite but cannot say what it replaces.
+	// It counts only if every other owner answers too.
+	Unsure bool
 	// Reason says why a member failed.
 	Reason *wire.Failure
 }
@@ -93,6 +96,13 @@ func (t *Tally) End(id ring.ID, reason *wire.Failure) {
 	}
 }
 
+// Doubt marks a member as unsure, before its End.
+func (t *Tally) Doubt(id ring.ID) {
+	for i := range t.votes {
+		t.votes[i].Unsure = t.votes[i].Unsure || t.votes[i].Member == id
+	}
+}
+
 // GiveUp marks a member as overdue.
 func (t *Tally) GiveUp(id ring.ID) { t.advance(id, Overdue, nil) }
 
@@ -117,18 +127,28 @@ type Count struct {
 
 // Count returns the present sums.
 func (t *Tally) Count() (c Count) {
+	unsure, failed := 0, false
 	for _, v := range t.votes {
 		switch {
+		case v.State == Failed:
+			failed = true
+		case v.State == Answered && v.Unsure:
+			unsure++
 		case v.State == Answered && v.StandIn:
 			c.StandIns++
 		case v.State == Answered:
 			c.Owners++
-		case v.State != Failed:
+		default:
 			c.Open++
 			if v.State == Asked && !v.StandIn {
 				c.awaited++
 			}
 		}
+	}
+	if !failed && c.Open == 0 {
+		c.Owners += unsure
+	} else if !failed {
+		c.Open += unsure
 	}
 	return c
 }
