@@ -64,6 +64,21 @@ func TestAScrubNoticesALossAndTheMemberRefills(t *testing.T) {
 	}
 }
 
+func TestASilentLossIsMarkedBesideOtherDamage(t *testing.T) {
+	withPair(t, func(_ *testing.T, m, _ *member) {
+		for i := range 3 {
+			m.put(key(i))
+		}
+		m.restart(func() {
+			m.must(storetest.Lose(m.dir, key(0)))
+			m.must(storetest.Corrupt(m.dir, key(1)))
+		})
+		m.scrub()
+		m.scrub()
+		m.wantUnsure(key(0), key(1))
+	})
+}
+
 func TestAScrubRunsWhenSomethingIsDueAndNotBefore(t *testing.T) {
 	withPair(t, func(t *testing.T, m, _ *member) {
 		m.holdsHints.Store(true)

@@ -51,6 +51,23 @@ func TestASealedHintThatChangesOnTheWayIsSentAgainAtOnce(t *testing.T) {
 	})
 }
 
+// A hint that arrives late, and just after a sweep, is owed to the next one. No
+// hint can honestly be older.
+func TestAHintOlderThanAnySweepAllowsIsNeitherReadNorSent(t *testing.T) {
+	for age, want := range map[uint64][]string{2: {"v"}, 3: nil} {
+		withRig(t, func(t *testing.T, r *rig) {
+			r.hold(ann, cart, written(1, "v"))
+			r.epoch.Add(age)
+			r.wantHeld(cart, want...)
+			r.deliverAll()
+			r.wantValues(r.arrived[ann][cart], want...)
+			if r.wantLedger(0); int(r.Stats().Dropped) != 1-len(want) {
+				t.Errorf("at age %d: %+v", age, r.Stats())
+			}
+		})
+	}
+}
+
 func TestATargetThatIsDownKeepsOnlyItsOwnHintsWaiting(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		for _, id := range owners {
@@ -119,7 +136,7 @@ func TestHintsGoOutOnNewsAndWithoutIt(t *testing.T) {
 // What was kept for a target is always the merge of what it got and what is held.
 func TestEverythingKeptIsHeldOrDelivered(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
-		run := 0
+		run, swept := 0, false
 		rapid.Check(plainT{t}, func(rt *rapid.T) {
 			run++
 			keys := []Key{{1, fmt.Sprint(run)}, {2, fmt.Sprint(run)}, {1, fmt.Sprint(run, "\x00")}}
@@ -127,8 +144,13 @@ func TestEverythingKeptIsHeldOrDelivered(t *testing.T) {
 			for step := range rapid.IntRange(1, 30).Draw(rt, "steps") {
 				target, k := rapid.SampledFrom(owners).Draw(rt, "target"), rapid.SampledFrom(keys).Draw(rt, "key")
 				switch rapid.IntRange(0, 5).Draw(rt, "action") {
-				case 0:
-					r.epoch.Add(1)
+				case 0: // an epoch ends only after its sweep
+					if r.onPush = nil; swept {
+						r.epoch.Add(1)
+					} else {
+						r.deliverAll()
+					}
+					swept = !swept
 				case 1:
 					r.onPush = func(to ring.ID, _ *peerwire.Batch) error { return map[ring.ID]error{target: errDown}[to] }
 					if _, err := r.courier.DeliverAll(t.Context()); (err != nil) != r.Holds(target) {

@@ -106,7 +106,7 @@ func TestNoWriteIsLostAmongDeliveriesAndNewEpochs(t *testing.T) {
 					if i%3 == w {
 						_, deliveryErr := r.courier.DeliverAll(t.Context())
 						err = errors.Join(err, deliveryErr)
-					} else if i%10 == w {
+					} else if w == 0 && i%3 == 2 { // its last delivery was this epoch's sweep
 						r.epoch.Add(1)
 					}
 					if err != nil {

@@ -72,3 +72,28 @@ func TestAFastClockRemovesNoLiveValue(t *testing.T) {
 		}
 	})
 }
+
+// The value is on nodes 0 and 1. With 0 wiped and 1 cut off, no owner in reach
+// can tell the delete what it must replace.
+func TestAWipedOwnerDoesNotCompleteTheQuorumOfADelete(t *testing.T) {
+	chaos.Run(t, chaos.Config{}, func(t *testing.T, c *chaos.Cluster) {
+		c.Stop(2)
+		must(t, c.Client(0).Bucket(wire.DefaultBucket).Put(t.Context(), key, []byte("v")))
+		c.Partition([]int{1})
+		c.Wipe(0)
+		c.Restart(2)
+		time.Sleep(time.Minute)
+		b := c.Client(2).Bucket(wire.DefaultBucket)
+		must(t, b.Put(t.Context(), "another key", nil, client.W(2), client.Sloppy))
+		for _, i := range []int{0, 2} {
+			if c.Client(i).Bucket(wire.DefaultBucket).Delete(t.Context(), key) == nil {
+				t.Errorf("%s acknowledged a delete that cannot replace the value", c.Name(i))
+			}
+		}
+		c.Heal()
+		c.Converge()
+		must(t, b.Delete(t.Context(), key))
+		c.Converge()
+		expectEverywhere(t, c)
+	})
+}

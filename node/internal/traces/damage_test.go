@@ -93,3 +93,21 @@ func TestAnOldStateThatDamageUncoversIsNotRead(t *testing.T) {
 		s.expectAbsent(s.get(A))
 	})
 }
+
+func TestAnOldHintThatDamageUncoversIsNotDelivered(t *testing.T) {
+	play(t, func(w *bench, A, B, C, S, _ *member) {
+		old := A.commit(put("old"), B)
+		hint, err := S.hints.Keep(C.id, hintKey, old.Record, old.readIn)
+		w.must(err)
+		A.commit(deleteOver(old.Clock), B, C)
+		w.idle(vclock.Lag)
+		C.expectOnly()
+
+		_, err = S.store.Update(hint.Key, func(vclock.Record) (store.Change, error) { return store.Change{Record: hint.Record}, nil })
+		w.must(err)
+		S.sync()
+		S.crash()
+		w.idle(2)
+		w.expect()
+	})
+}
