@@ -130,7 +130,7 @@ func TestDamageIsReportedCountsForNoReadAndIsMended(t *testing.T) {
 					s.Restart(victim)
 				}
 				s.wantLine(s.logged(victim), "refilling")
-				s.put(victim, "taken while unsure", "v")
+				s.write(victim, "taken while unsure", "v", "")
 
 				s.Restart(good)
 				s.Converge()

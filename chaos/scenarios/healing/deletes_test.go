@@ -31,6 +31,16 @@ func (s *story) outwait(witness int) {
 	s.wantEqual("records purged while a member is away", s.count(recordsPurged), 0)
 }
 
+// returnStale brings a stopped node back, once it is seen to hold an old value.
+func (s *story) returnStale(i int, key, value string) {
+	s.t.Helper()
+	s.Partition([]int{i})
+	s.Restart(i)
+	s.wantHeld(i, key, value)
+	s.Heal()
+	s.await("contact", func() bool { return len(s.Status(i).Unreachable) == 0 })
+}
+
 func TestAParkedTombstoneDoesNotSwallowANewValue(t *testing.T) {
 	run(t, 5, func(s *story) {
 		s.put(0, "k", "old", client.All)
@@ -66,8 +76,7 @@ func TestAnOwnerThatMissedADeleteNeverBringsTheValueBack(t *testing.T) {
 		s.delete(0, "k")
 		each(s.all(), func(i int) { s.Skew(i, 365*24*time.Hour) })
 		s.outwait(0)
-		s.Restart(2)
-		s.wantHeld(2, "k", "old")
+		s.returnStale(2, "k", "old")
 		for range 100 {
 			each([]int{2, 1, 0}, func(i int) { s.wantGetRefused(i, "k", client.ErrNotFound) })
 			time.Sleep(2 * time.Second)

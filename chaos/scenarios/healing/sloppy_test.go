@@ -88,12 +88,14 @@ func TestAStandInsLaterWriteDoesNotCoverOneThatItHandedOver(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			run(t, 5, func(s *story) {
 				_, standIns := s.cast("k")
-				for _, value := range []string{"first", "second"} {
+				writeAlone := func(value string) {
 					s.Partition(standIns[:1])
 					s.write(standIns[0], "k", value, "", client.Any)
 					s.wantAtLeast("hints", s.hintsHeld(), 1)
-					between(s, standIns[0])
 				}
+				writeAlone("first")
+				between(s, standIns[0])
+				writeAlone("second")
 				s.Heal()
 				s.Converge()
 				s.wantOnOwners("k", "first", "second")
@@ -137,7 +139,9 @@ func TestOwnersTooSlowToWaitForNeverMakeAKeyAbsent(t *testing.T) {
 		s.put(owners[0], "k", "v", client.All)
 		found, refused := 0, 0
 		for delay := 50 * time.Millisecond; delay < 10*time.Second; delay *= 2 {
-			each(owners, func(slow int) { s.Delay(slow, standIns[0], delay) })
+			for _, slow := range owners {
+				each(standIns, func(i int) { s.Delay(slow, i, delay) })
+			}
 			for _, level := range []client.ReadOption{client.Any, client.Sloppy} {
 				if v, err := s.via(standIns[0]).Get(s.t.Context(), "k", level); string(v) == "v" {
 					found++
