@@ -21,7 +21,7 @@ import (
 )
 
 // The history of a run is kept in memory, so its length has a limit.
-const shortestChaos, longestChaos = time.Second, 6 * time.Hour
+const shortestChaos, longestChaos = time.Second, time.Hour
 
 type chaosFlags struct {
 	nodes                    count

@@ -100,9 +100,10 @@ func TestChaosPassesASoundCluster(t *testing.T) {
 	})
 	r := startChaos(t, ":", append(flags, "--evidence", "kept")...)
 	r.finish(t, exitDone)
-	wantMatches(t, r.stdout.String(), `hints stored +[1-9]`, `siblings made +[1-9]`, `keys repaired +[1-9]`, `tombstones purged +[1-9]`,
+	const peakOfDifferences = `class="name"[^>]*>([2-9]|\d\d+)<`
+	wantMatches(t, r.stdout.String(), `acknowledged, [1-9]\d* failed`, `hints stored +[1-9]`, `siblings made +[1-9]`, `keys repaired +[1-9]`, `tombstones purged +[1-9]`,
 		`judged +[1-9]\d* durable writes and [1-9]`, `Every promise was kept`)
-	wantMatches(t, r.read("shoal-chaos.html"), `Every promise was kept`, `class="failed"`, `all keys equal`)
+	wantMatches(t, r.read("shoal-chaos.html"), `Every promise was kept`, `all keys equal`, peakOfDifferences)
 	wantMatches(t, r.read("kept/a.log"), `serving`)
 	_, err := history.Load(strings.NewReader(r.read("kept/history.json")))
 	must(t, err)
@@ -162,7 +163,7 @@ func TestChaosFailsWhenANodeDiesByItself(t *testing.T) {
 func TestChaosRefusesBadFlagsBeforeItStartsANode(t *testing.T) {
 	t.Parallel()
 	for flag, status := range map[string]int{
-		"--nodes=2": exitUsage, "--nodes=16": exitUsage, "--duration=999ms": exitUsage, "--duration=7h": exitUsage,
+		"--nodes=2": exitUsage, "--nodes=16": exitUsage, "--duration=999ms": exitUsage, "--duration=61m": exitUsage,
 		"--faults=skew": exitUsage, "--report=no/such.html": exitFailure, "--evidence=node": exitFailure,
 	} {
 		r := startChaos(t, ":", flag)

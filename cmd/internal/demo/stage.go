@@ -28,7 +28,9 @@ func play(ctx context.Context, out io.Writer, config chaos.Config) error {
 		defer s.clear()
 		(&story{stage: s, ctx: ctx, out: out, cluster: chaos.Start(s, config)}).tell()
 	}()
-	<-over
+	if <-over; s.err != nil && ctx.Err() != nil {
+		s.err = ctx.Err() // the step was cut short, and is not to blame
+	}
 	return errors.Join(s.err, os.RemoveAll(dir))
 }
 

@@ -54,13 +54,13 @@ func (s *story) tell() {
 	s.add(laptop, "eggs", client.Quorum)
 	s.show("[milk tea]", "[eggs tea]", "[eggs tea]")
 
-	s.say("\n3. In a few seconds the small side gives up on the rest, and refuses Quorum writes.")
+	s.say("\n3. The small side soon gives up on the rest, and refuses a write at Quorum.")
 	s.refuse(phone)
 	s.show("[milk tea]", "[eggs tea]", "[eggs tea]")
 
 	c.Heal()
 	s.split = false
-	s.say("\n4. The network heals. Neither write saw the other, so every replica keeps both.")
+	s.say("\n4. The network heals. Neither write saw the other, so each replica keeps both.")
 	const both = "[eggs tea][milk tea]"
 	s.show(both, both, both)
 

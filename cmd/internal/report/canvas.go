@@ -84,7 +84,7 @@ func (c *chart) lane(height float64, name, sum string) (top float64) {
 
 // step returns the least round duration of which at most count cover the axis.
 func (c *chart) step(count int) time.Duration {
-	for _, seconds := range []float64{0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600} {
+	for _, seconds := range []float64{0.5, 1, 2, 3, 5, 10, 15, 30, 60, 120, 300, 600} {
 		if step := time.Duration(seconds * float64(time.Second)); step*time.Duration(count) >= c.end {
 			return step
 		}

@@ -3,5 +3,5 @@
 //
 // The page has no script and fetches nothing. Keys, values and errors reach it
 // only through html/template, so they stay text. The charts have a bounded
-// number of columns, so they read alike for ten seconds and for an hour.
+// number of columns, so they read alike for ten seconds and an hour.
 package report

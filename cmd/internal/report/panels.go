@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/shoal/shoal/chaos/check"
 	"github.com/shoal/shoal/chaos/history"
 	"github.com/shoal/shoal/chaos/nemesis"
 	"github.com/shoal/shoal/chaos/workload"
@@ -38,8 +39,25 @@ func draw(r *trial.Result) *chart {
 		shades = append(shades, c.during("storm", f.Start.Time, c.endOf(f), 8, c.Height-12))
 	}
 	c.Back = append(shades, c.Back...)
+	c.violations(r.Report.Violations)
 	c.axis()
 	return c
+}
+
+// violations draws a line through every panel where the evidence for each ends.
+func (c *chart) violations(violations []check.Violation) {
+	marked := map[int]bool{}
+	for _, v := range violations {
+		var last time.Duration
+		for _, op := range v.Ops {
+			last = max(last, op.Start.Time, op.End.Time)
+		}
+		if x := int(c.x(last)); len(v.Ops) > 0 && len(marked) < maxViolations && !marked[x] {
+			marked[x] = true
+			c.Shapes = append(c.Shapes, shape{"violation", fmt.Sprintf("M%d 32V%.1f", x, c.Height-4)})
+			c.write("time bad", float64(x), 27, "✗")
+		}
+	}
 }
 
 func (c *chart) endOf(f history.Fault) time.Duration { return cmp.Or(f.End.Time, c.end) }

@@ -42,7 +42,7 @@ func render(t *testing.T, r *trial.Result) string {
 }
 
 func TestFailuresAreDrawnUnderTheirFaultAtAnyLength(t *testing.T) {
-	for _, length := range []time.Duration{10 * time.Second, 10 * time.Minute, 6 * time.Hour} {
+	for _, length := range []time.Duration{10 * time.Second, 10 * time.Minute, time.Hour} {
 		c := draw(result(length))
 		fault, column := c.Back[0], c.x(c.step(maxColumns))-plotLeft
 		covered := 0.0
@@ -77,7 +77,7 @@ func TestTextStaysTextAndNothingIsFetched(t *testing.T) {
 	if found := regexp.MustCompile(`<script|<link|<img|href=|url\(|@import|ZgotmplZ`).FindString(page); found != "" {
 		t.Errorf("the page has %q", found)
 	}
-	for _, want := range []string{"&lt;script src=x&gt;", "A promise was broken", "strict reads are fresh: broken 1×"} {
+	for _, want := range []string{"&lt;script src=x&gt;", "A promise was broken", `class="violation"`, "strict reads are fresh: broken 1×"} {
 		if !strings.Contains(page, want) {
 			t.Errorf("the page lacks %q", want)
 		}

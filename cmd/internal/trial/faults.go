@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/shoal/shoal/chaos/nemesis"
 	"github.com/shoal/shoal/cmd/internal/proxy"
 	"github.com/shoal/shoal/node"
@@ -25,6 +27,8 @@ type target struct {
 	*cluster
 	// trial ends when the cluster is about to be killed, and no longer worth mending.
 	trial context.Context
+	// wiped is the start of a wiped node, of which there is one at a time.
+	wiped errgroup.Group
 
 	mu   sync.Mutex
 	open []nemesis.Fault
@@ -84,10 +88,17 @@ func (t *target) halt(ctx context.Context, i int, kind nemesis.Kind) error {
 	if err := errors.Join(os.RemoveAll(node.StoreDir(t.Dirs[i])), m.Restart()); err != nil {
 		return err
 	}
-	return m.attach(ctx)
+	// The fault is recorded when this returns, which must not wait for the node.
+	t.wiped.Go(func() error { return m.attach(t.trial) })
+	return nil
 }
 
 func (t *target) Mend(_ context.Context, f nemesis.Fault) error {
+	if f.Kind == nemesis.Wipe {
+		if err := t.wiped.Wait(); err != nil {
+			return err
+		}
+	}
 	if t.trial.Err() != nil {
 		return context.Cause(t.trial)
 	}

@@ -34,6 +34,9 @@ func askStatus(ctx context.Context, admin wire.AdminClient, timeout time.Duratio
 // unless every member is up, sure of its data and rid of its hints.
 func (c *cluster) settled(ctx context.Context) (*wire.ClusterStatus, error) {
 	admin, _ := c.members[0].admin()
+	if admin == nil {
+		return nil, errors.New(c.members[0].Name() + " did not start again")
+	}
 	status, err := askStatus(ctx, admin, stare)
 	if err != nil {
 		return nil, err
