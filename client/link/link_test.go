@@ -160,6 +160,7 @@ func TestACallIsOverdueEachTickUntilItsHandlerHasHadEnough(t *testing.T) {
 		timed := r.start(c)
 		background := r.start(Call{Method: c.Method, Deadline: c.Deadline})
 		time.Sleep(2 * time.Second)
+		synctest.Wait()
 		if want := []time.Duration{c.Patience, c.Patience + Tick}; !slices.Equal(timed.overdue, want) || background.overdue != nil {
 			t.Errorf("overdue at %v, want %v; background work at %v", timed.overdue, want, background.overdue)
 		}

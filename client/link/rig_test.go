@@ -134,7 +134,10 @@ func (r *rig) start(c Call) *ending {
 
 func (e *ending) wantOpen(t *testing.T) {
 	t.Helper()
-	if synctest.Wait(); e.done != 0 {
+	synctest.Wait()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.done != 0 {
 		t.Errorf("the call ended early, with %.40q and %v", e.reply, e.failure)
 	}
 }

@@ -132,11 +132,11 @@ func TestAReadThatMissesItsLevelNeverSaysNotFound(t *testing.T) {
 
 func TestAcknowledgedWritesSurviveACrashOfEveryNode(t *testing.T) {
 	chaos.Run(t, unhealed(3), func(t *testing.T, c *chaos.Cluster) {
-		// With slow disks, an acknowledgement that did not wait is ahead of its sync.
-		for i := range 3 {
-			c.SlowDisk(i, time.Duration(i+1)*20*time.Millisecond)
-		}
-		b := via(t, c, 0, client.Prefer(""))
+		// An acknowledgement that did not wait is ahead of the slow disks, of which
+		// one is the coordinator's.
+		c.SlowDisk(1, 50*time.Millisecond)
+		c.SlowDisk(2, 50*time.Millisecond)
+		b := via(t, c, 1)
 		must(t, b.Put(t.Context(), "deleted", nil, client.All))
 		keys := numbered("k", scaled(200))
 		inParallel(t, append(keys, "deleted"), func(key string) error {
@@ -145,10 +145,14 @@ func TestAcknowledgedWritesSurviveACrashOfEveryNode(t *testing.T) {
 			}
 			return b.Put(t.Context(), key, []byte(key))
 		})
+		// A Crash takes time, in which the other disks would catch up.
+		for i := range 3 {
+			c.Disk(i).PowerCut()
+		}
 		for i := range 3 {
 			c.Crash(i)
 		}
-		// Two copies were synced, so even the two slowest disks have every write.
+		// Two copies were synced, so the slow disks between them have every write.
 		for i := 1; i < 3; i++ {
 			c.SlowDisk(i, 0)
 			c.Restart(i)

@@ -36,7 +36,9 @@ func TestReplicaWorkComesBeforeClientWork(t *testing.T) {
 		p, release := NewPool(), make(chan struct{})
 		p.Open()
 		for range max(2, runtime.GOMAXPROCS(0)) {
-			p.Run(0, func() { <-release })
+			if f := p.Run(0, func() { <-release }); f != nil {
+				t.Fatal(f)
+			}
 		}
 		synctest.Wait()
 		var order []Class
