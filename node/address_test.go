@@ -67,8 +67,9 @@ func TestAClientFollowsItsSeedNameAsEveryMemberMoves(t *testing.T) {
 		for i := range nodes {
 			must(t, nodes[i].Close())
 			nodes[i] = start(t, s.moved(configs[i], fmt.Sprint("127.0.3.", i+1)))
-			time.Sleep(10 * time.Second)
+			must(t, dial(t, nodes[i].Addr(), client.Dialer(s.network.Host("127.0.2.2").Dial)).Wait(within(t, 2*time.Minute)))
 		}
+		time.Sleep(10 * time.Second) // for its links to die
 		s.network.Name("seed.test", s.network.Host("127.0.3.2"))
 		s.network.Resume(s.desk)
 		wantValue(t, b, "k", "v")
