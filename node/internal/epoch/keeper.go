@@ -38,7 +38,7 @@ const (
 
 // Pulse answers another member's pulse with this one's.
 func (k *Keeper) Pulse(_ context.Context, theirs *peerwire.Pulse) (*peerwire.Pulse, error) {
-	k.View.Hear(vclock.Epoch(theirs.Epoch))
+	_ = k.View.Hear(vclock.Epoch(theirs.Epoch))
 	return k.pulse(), nil
 }
 
@@ -99,7 +99,7 @@ func (k *Keeper) askAll(ctx context.Context) []*peerwire.Pulse {
 			theirs, began := new(peerwire.Pulse), time.Now()
 			if p.Call(ctx, peerwire.MethodPulse, own, theirs) == nil {
 				k.Clock.Sample(p.ID, vclock.Time(theirs.WallMs), time.Since(began))
-				k.View.Hear(vclock.Epoch(theirs.Epoch))
+				_ = k.View.Hear(vclock.Epoch(theirs.Epoch))
 				pulses[i] = theirs
 			}
 		})

@@ -47,7 +47,7 @@ func Open(path string) (*View, error) {
 	if v.state.Emptied {
 		v.refusal.Store(wire.Fail(wire.Code_UNAVAILABLE, "the node has lost its records, and waits to hear from another member"))
 	}
-	v.Hear(v.state.Outrun)
+	_ = v.Hear(v.state.Outrun) // refuses again, if it is set
 	return v, nil
 }
 

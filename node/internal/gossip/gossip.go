@@ -7,6 +7,7 @@
 package gossip
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -55,6 +56,8 @@ type Gossip struct {
 
 type other struct {
 	place
+	// claimed is a gossip address that memberlist refused, since it knew another.
+	claimed        string
 	alive, joining bool
 }
 
@@ -70,7 +73,7 @@ func Start(o Options) (*Gossip, error) {
 	c.Name = o.Self.ID.String()
 	c.Label = o.Label
 	c.Transport = newTransport(o.Sockets, o.Self.Gossip)
-	c.Delegate, c.Events = delegate{g}, delegate{g}
+	c.Delegate, c.Events, c.Conflict = delegate{g}, delegate{g}, delegate{g}
 	c.Logger = slog.NewLogLogger(o.Log.Handler(), slog.LevelDebug)
 	c.TCPTimeout = 3 * time.Second
 	c.DeadNodeReclaimTime = time.Millisecond // a member may come back at any address
@@ -103,7 +106,8 @@ func (g *Gossip) rejoin(ctx context.Context) {
 				continue
 			}
 			o.joining, started = true, started+1
-			addr := o.Gossip
+			addr := cmp.Or(o.claimed, o.Gossip)
+			o.claimed = ""
 			g.wg.Go(func() {
 				_, _ = g.list.Join([]string{addr}) // tried again next round
 				g.mu.Lock()
@@ -148,6 +152,20 @@ func (d delegate) note(n *memberlist.Node, alive bool) {
 func (d delegate) NotifyJoin(n *memberlist.Node)   { d.note(n, true) }
 func (d delegate) NotifyUpdate(n *memberlist.Node) { d.note(n, true) }
 func (d delegate) NotifyLeave(n *memberlist.Node)  { d.note(n, false) }
+
+// NotifyConflict hears of a member that moved while its old address still counted
+// as alive. The new one is tried first once the old is given up.
+func (d delegate) NotifyConflict(_, claim *memberlist.Node) {
+	var id ring.ID
+	if id.UnmarshalText([]byte(claim.Name)) != nil {
+		return
+	}
+	d.g.mu.Lock()
+	defer d.g.mu.Unlock()
+	if o := d.g.others[id]; o != nil {
+		o.claimed = claim.Address()
+	}
+}
 
 // NodeMeta is the gRPC address, whose length the node's config has checked.
 func (d delegate) NodeMeta(int) []byte { return []byte(d.g.opts.Self.Addr) }

@@ -99,3 +99,21 @@ func TestNewsFollowsPartitionsMovesAndStrangers(t *testing.T) {
 		}
 	})
 }
+
+// memberlist refuses the new address for as long as it thinks the old one alive.
+func TestAMemberThatCrashesAndMovesIsFoundOnceItsOldAddressIsGivenUp(t *testing.T) {
+	for range 5 { // a periodic exchange of state may come to the rescue by chance
+		synctest.Test(t, func(t *testing.T) {
+			defer time.Sleep(time.Minute) // for memberlist's goroutines
+			network := simnet.New(1)
+			a, b, c := listen(t, network, "ours", 1, 1), listen(t, network, "ours", 2, 2), listen(t, network, "ours", 3, 3)
+			defer a.Close()
+			defer b.Close()
+			time.Sleep(time.Second)
+			network.PowerOff(network.Host("127.0.1.3"))
+			c.Close()
+			defer listen(t, network, "ours", 3, 4).Close()
+			a.wantAfter(t, 15*time.Second, map[ring.ID]string{2: "machine2", 3: "machine4"})
+		})
+	}
+}
