@@ -22,11 +22,11 @@ func (s *story) parkHint(key string, write func(via int, options ...client.Write
 	return owners[0], holder
 }
 
-// outwait lets far more time pass than reclaiming takes, while a member is away.
+// outwait lets the time of many epochs pass while a member is away.
 func (s *story) outwait(witness int) {
 	s.t.Helper()
 	before := int(s.Status(witness).Epoch)
-	time.Sleep(5 * time.Minute)
+	time.Sleep(lengthy(5 * time.Minute))
 	s.wantAtMost("the epoch while a member is away", int(s.Status(witness).Epoch), before+1)
 	s.wantEqual("records purged while a member is away", s.count(recordsPurged), 0)
 }
@@ -77,7 +77,7 @@ func TestAnOwnerThatMissedADeleteNeverBringsTheValueBack(t *testing.T) {
 		each(s.all(), func(i int) { s.Skew(i, 365*24*time.Hour) })
 		s.outwait(0)
 		s.returnStale(2, "k", "old")
-		for range 100 {
+		for range scale(100, 100) {
 			each([]int{2, 1, 0}, func(i int) { s.wantGetRefused(i, "k", client.ErrNotFound) })
 			time.Sleep(2 * time.Second)
 		}
@@ -105,8 +105,9 @@ func TestDeletedAndExpiredKeysLeaveNothingBehind(t *testing.T) {
 	for name, expire := range map[string]bool{"deleted": false, "expired": true} {
 		t.Run(name, func(t *testing.T) {
 			run(t, 3, func(s *story) {
-				keys := numbered("k", scale(4000, 100_000))
-				// However few the keys, they must outweigh what an empty store takes.
+				keys := numbered("k", max(scale(4000, 100_000), 4000))
+				// The values must outweigh an empty store, and be too small for the value
+				// log, whose newest file is left alone while it is short.
 				value := make([]byte, max(12<<20/len(keys), 500))
 				_, err := rand.NewChaCha8([32]byte{}).Read(value)
 				s.must(err)

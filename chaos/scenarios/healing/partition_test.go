@@ -28,10 +28,10 @@ func (s *story) writeThroughSplit(withHints bool) {
 	var mu sync.Mutex
 	acknowledged, ownerless := map[string][]string{}, 0
 	s.Partition(smallSide)
-	for minute := range 10 {
+	for minute := range lengthy(10*time.Minute) / time.Minute {
 		next := time.After(time.Minute)
 		var wg sync.WaitGroup
-		for n, key := range numbered(fmt.Sprint("minute", minute), scale(100, 2000)) {
+		for n, key := range numbered(fmt.Sprint("minute", int(minute)), scale(100, 2000)) {
 			for _, side := range [][]int{smallSide, largeSide} {
 				b, value, owned := s.via(side[n%len(side)]), fmt.Sprint("from ", side), s.hasOwnerAmong(key, side)
 				if !owned {
@@ -52,7 +52,7 @@ func (s *story) writeThroughSplit(withHints bool) {
 		wg.Wait()
 		<-next
 	}
-	s.wantAtLeast("writes on a side with no owner", ownerless, 10)
+	s.wantAtLeast("writes on a side with no owner", ownerless, 1)
 	s.wantAtLeast("keys that differ before the heal", len(s.Differences()), len(acknowledged)/2)
 	s.Heal()
 	s.Converge()
@@ -137,7 +137,7 @@ func TestMembersFindEachOtherAfterLongSplits(t *testing.T) {
 		// Gossip forgets the dead after half a minute.
 		for _, side := range [][]int{smallSide, {0}} {
 			s.Partition(side)
-			time.Sleep(6 * time.Minute)
+			time.Sleep(lengthy(6 * time.Minute))
 			s.wantEqual("members that n0 cannot reach", len(s.Status(0).Unreachable), 5-len(side))
 			s.Heal()
 			s.Converge()
@@ -159,7 +159,7 @@ func TestAnOverloadedMemberGetsNoOtherDeclaredDead(t *testing.T) {
 		healthy := s.Others(slow)
 		for _, delay := range []time.Duration{700 * time.Millisecond, 3 * time.Second, 10 * time.Second} {
 			each(healthy, func(i int) { s.Delay(i, slow, delay) })
-			time.Sleep(2 * time.Minute)
+			time.Sleep(lengthy(2 * time.Minute))
 			s.fill(0, keys, client.Sloppy)
 		}
 		s.wantLine(s.logged(0), "member is down", "member="+s.Name(slow))

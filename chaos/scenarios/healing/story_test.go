@@ -32,6 +32,10 @@ func scale(usual, full int) int {
 	return usual
 }
 
+// lengthy is a long wait, or a quarter of it with -short: idle members still
+// work, and that is slow under the race detector.
+func lengthy(d time.Duration) time.Duration { return time.Duration(scale(4, 4)) * d / 4 }
+
 // A setting changes a node's config before each of its starts.
 type setting func(i int, config *node.Config)
 
