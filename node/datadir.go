@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -90,8 +91,8 @@ func (d *dataDir) open(c Config) error {
 		return err
 	}
 	if d.config == nil {
-		for range d.store.Snapshot(func() {}) {
-			return fmt.Errorf("it holds records, but its file %q is missing; put back a copy from another member", configFile)
+		for _, err := range d.store.Snapshot(func() {}) {
+			return cmp.Or(err, fmt.Errorf("it holds records, but its file %q is missing; put back a copy from another member", configFile))
 		}
 	}
 	if d.identity.ID == 0 {

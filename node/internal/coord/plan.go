@@ -45,10 +45,17 @@ func (c *Coordinator) plan(r *link.Request, bucketName string, key []byte, consi
 	p.partition, _ = ring.Locate(p.key.Name)
 	p.owners = c.Config.Table(bucket.N).Owners(p.partition)
 	p.owner = slices.Contains(p.owners, c.Self.ID)
-	if p.need, f = quorum.Need(consistency, bucket.N, len(p.owners)); f == nil && p.need > len(p.owners) {
-		f = wire.Fail(wire.Code_UNAVAILABLE, "a count of %d cannot be met by a cluster of %d", p.need, len(p.owners))
-	}
+	p.need, f = need(consistency, bucket.N, len(p.owners))
 	return p, f
+}
+
+// need is quorum.Need, but refuses a count that the cluster is too small for.
+func need(consistency *wire.Consistency, n, owners int) (int, *wire.Failure) {
+	count, f := quorum.Need(consistency, n, owners)
+	if f == nil && count > owners {
+		f = wire.Fail(wire.Code_UNAVAILABLE, "a count of %d cannot be met by a cluster of %d", count, owners)
+	}
+	return count, f
 }
 
 func (p *plan) hintKey() handoff.Key { return handoff.Key{Bucket: p.key.Bucket, Name: p.key.Name} }

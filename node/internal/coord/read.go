@@ -213,14 +213,14 @@ func (r *read) repair() {
 		}
 		r.readRepairs.Add(1)
 		if v.Member == r.Self.ID {
-			r.Pool.Run(r.record.Size(), func() { _, _ = r.Replica.Merge(r.key, r.record, r.oldest) })
+			_ = r.Pool.Run(r.record.Size(), func() { _, _ = r.Replica.Merge(r.key, r.record, r.oldest) })
 			continue
 		}
 		if encoded == nil {
 			encoded = r.record.Append(nil)
 		}
 		message := &peerwire.Merge{Bucket: r.key.Bucket, Key: r.keyBytes, Record: encoded, Epoch: uint64(r.oldest), NoSync: true}
-		r.Peers.Get(v.Member).Link.Start(link.Call{Method: peerwire.MethodMerge, Body: message, Deadline: time.Now().Add(wire.DefaultTimeout)}, unheeded{})
+		_ = r.Peers.Get(v.Member).Link.Start(link.Call{Method: peerwire.MethodMerge, Body: message, Deadline: time.Now().Add(wire.DefaultTimeout)}, unheeded{})
 	}
 }
 

@@ -57,7 +57,7 @@ func (c *Coordinator) scan(r *link.Request) *wire.Failure {
 	}
 	s := &scan{Coordinator: c, table: c.Config.Table(bucket.N), limit: int(min(cmp.Or(q.Limit, wire.MaxPageEntries), wire.MaxPageEntries))}
 	owners := len(s.table.Owners(0))
-	if s.need, f = quorum.Need(q.Consistency, bucket.N, owners); f != nil {
+	if s.need, f = need(q.Consistency, bucket.N, owners); f != nil {
 		return f
 	}
 	// Each member holds this share of the keys.
