@@ -37,13 +37,49 @@ func (s *Store) flushLoop() {
 		if waited < flushTicks && !s.backlog.reaches(s.limits.flush) {
 			continue
 		}
-		if err := s.flush(s.awaitRoom); err != nil {
+		if err := s.flush(s.paced()); err != nil {
 			if !errors.Is(err, ErrClosed) {
 				s.fail(err)
 			}
 			return
 		}
 		waited, idle = 0, 0
+	}
+}
+
+// Flushes and compactions rest between steps, so that requests do not queue
+// behind them: for up to this many times as long as the step took. A compaction
+// runs on about five goroutines.
+const (
+	flushRestFactor      = 4
+	compactionRestFactor = 20
+	longestRest          = 2 * time.Second
+)
+
+// rest waits for up to d. The nearer the backlog is to crowding clients out, the
+// shorter it waits.
+func (s *Store) rest(d time.Duration) {
+	const step = 50 * time.Millisecond
+	for began := time.Now(); ; {
+		left := time.Duration(s.slack()*float64(min(d, longestRest))) - time.Since(began)
+		if left <= 0 {
+			return
+		}
+		select {
+		case <-s.running.Done():
+			return
+		case <-time.After(min(left, step)):
+		}
+	}
+}
+
+// paced is awaitRoom, with a rest before each transaction.
+func (s *Store) paced() disk.Room {
+	began := time.Now()
+	return func(bytes int64) error {
+		s.rest(flushRestFactor * time.Since(began))
+		defer func() { began = time.Now() }()
+		return s.awaitRoom(bytes)
 	}
 }
 

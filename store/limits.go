@@ -60,6 +60,14 @@ func (b *backlog) reaches(l load) bool {
 // writes, which leaves the rest of the room to those of other replicas.
 func (s *Store) Crowded() bool { return s.backlog.reaches(s.limits.crowded) }
 
+// slack falls from 1, while the backlog is no more than calls for a flush, to 0
+// halfway from there to crowded.
+func (s *Store) slack() float64 {
+	left := func(now, flush, crowded int64) float64 { return 1 - 2*float64(now-flush)/float64(crowded-flush) }
+	l := s.limits
+	return max(0, min(1, left(s.backlog.memory.Load(), l.flush.memory, l.crowded.memory), left(s.backlog.journal.Load(), l.flush.journal, l.crowded.journal)))
+}
+
 // full reports whether extra bytes would pass the first mark. The backlog is
 // counted as spent, once in the journal and once in Badger, which covers what
 // was written since free space was measured.

@@ -11,6 +11,7 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/shoal/shoal/store/internal/disk"
 	"github.com/shoal/shoal/store/journal"
@@ -91,6 +92,7 @@ func (s *Store) open() (err error) {
 	damaged := func(cause error) error { return s.report(Damage{Cause: cause}) }
 	s.db, err = disk.Open(disk.Options{
 		Dir: s.opts.Dir, Logger: s.opts.Logger, MemTableBytes: s.limits.memTable, Room: s.room, Damaged: damaged,
+		Rest: func(worked time.Duration) { s.rest(compactionRestFactor * worked) },
 	})
 	if err != nil {
 		return err

@@ -13,6 +13,10 @@ const (
 	// 1/garbageShare of the files. The work is then in proportion to the gain.
 	minGarbageBytes = 1 << 20
 	garbageShare    = 4
+	// That holds requests up. So after an interval with busyChanges changes, it
+	// waits for more garbage, unless the disk is full.
+	busyChanges      = 10_000
+	busyGarbageBytes = 256 << 20
 )
 
 // tendLoop does the long work on Badger's files.
@@ -20,7 +24,7 @@ func (s *Store) tendLoop() {
 	ticker := time.NewTicker(tendInterval)
 	defer ticker.Stop()
 	salvageDue := s.salvageDue
-	for {
+	for last := s.journal.Last(); ; last = s.journal.Last() {
 		var cause error
 		select {
 		case <-s.running.Done():
@@ -32,7 +36,7 @@ func (s *Store) tendLoop() {
 		var err error
 		s.tending.take()
 		if cause == nil {
-			err = s.reclaim()
+			err = s.reclaim(s.journal.Last()-last >= busyChanges)
 		} else if err = s.salvage(cause); err != nil {
 			s.scheduleSalvage(cause)
 			salvageDue = nil
@@ -45,8 +49,9 @@ func (s *Store) tendLoop() {
 }
 
 // reclaim gives the space of replaced and deleted records back.
-func (s *Store) reclaim() error {
-	if garbage := s.db.Garbage(); garbage >= minGarbageBytes && (s.full(0) || garbage >= s.db.Size()/garbageShare) {
+func (s *Store) reclaim(busy bool) error {
+	garbage := s.db.Garbage()
+	if garbage >= minGarbageBytes && (s.full(0) || (!busy || garbage >= busyGarbageBytes) && garbage >= s.db.Size()/garbageShare) {
 		// Rotate makes reads wait while it compacts level 0, so that is emptied first.
 		if err := s.db.Compact(s.roomWhileOpen); err != nil {
 			return err

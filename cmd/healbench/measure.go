@@ -29,11 +29,14 @@ func sleep(ctx context.Context, d time.Duration) error {
 	return ctx.Err()
 }
 
+// settle waits until the nodes have flushed what was written.
+func (b bench) settle(ctx context.Context) error { return sleep(ctx, b.time(15*time.Second)) }
+
 // idle measures the CPU of a cluster at rest, over more than one epoch.
 func (b bench) idle(ctx context.Context) error {
 	return b.with(ctx, nil, func(c *cluster) error {
 		_, _, err := c.fill(ctx, "", b.count(residentKeys))
-		if err := cmp.Or(err, sleep(ctx, b.time(12*time.Second))); err != nil { // past the last flush
+		if err := cmp.Or(err, b.settle(ctx)); err != nil {
 			return err
 		}
 		used := make([]time.Duration, len(c.Nodes))
@@ -140,12 +143,13 @@ func (b bench) catchUpUnderLoad(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		plan.Rate, plan.Duration = peak.OpsPerSecond()/2, b.time(20*time.Second)
+		plan.Rate, plan.Duration = peak.OpsPerSecond()/2, b.time(time.Minute)
 		normal, err := load.Run(ctx, c.keys(""), data, plan)
 		if err != nil {
 			return err
 		}
-		if _, err := c.miss(ctx, missed); err != nil {
+		_, err = c.miss(ctx, missed)
+		if err := cmp.Or(err, b.settle(ctx)); err != nil {
 			return err
 		}
 		plan.Warmup, plan.Duration, plan.Stop = 0, 5*time.Minute, new(atomic.Bool)

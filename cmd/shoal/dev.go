@@ -53,7 +53,7 @@ The data stays in --data, and the next run carries on from it.`,
 func dev(cmd *cobra.Command, shape devShape, dir string) error {
 	ctx, cancel := context.WithCancel(cmd.Context())
 	defer cancel()
-	tuneCollector(int(shape.Nodes))
+	tuneRuntime(int(shape.Nodes))
 	m := startMeter(cmd, func(reason string) string { return "waiting for " + cmp.Or(reason, "the nodes to open their data") })
 	defer m.stop()
 

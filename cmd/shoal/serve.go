@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/pprof"
 	"sync"
@@ -58,7 +59,7 @@ made it a member. It listens on loopback addresses only.`,
 			}
 			defer func() { err = errors.Join(err, stop()) }()
 		}
-		tuneCollector(1)
+		tuneRuntime(1)
 		cfg.Logger = newLogger(cmd, level)
 		n, err := node.Start(cmd.Context(), cfg)
 		if err != nil {
@@ -83,18 +84,26 @@ func unlessStopped(ctx context.Context, err error) error {
 }
 
 const (
-	memoryPerNodeBytes = 200 << 20
+	memoryPerNodeBytes = 224 << 20
 	gcPercent          = 400
+	// A compaction in Badger keeps five or more goroutines busy for a while. With
+	// no more threads than that, requests queue behind them for hundreds of
+	// milliseconds; with spare ones, the kernel lets a woken thread go first.
+	minThreads = 8
 )
 
-// tuneCollector trades memory, up to a soft limit, for less time spent
+// tuneRuntime trades memory, up to a soft limit, for less time spent
 // collecting. The operator's own settings win.
-func tuneCollector(nodes int) {
+func tuneRuntime(nodes int) {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(int64(nodes) * memoryPerNodeBytes)
 	}
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
+	}
+	// Fewer threads than cores means a CPU quota, which more would only exhaust sooner.
+	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) == runtime.NumCPU() && runtime.NumCPU() < minThreads {
+		runtime.GOMAXPROCS(minThreads)
 	}
 }
 

@@ -10,7 +10,7 @@ const (
 	busyRate = 200
 	// restFactor is how many times as long as it worked background work rests
 	// on a member that is in use.
-	restFactor = 4
+	restFactor = 8
 	// longestRest keeps a step that waited on a slow peer from costing more.
 	longestRest = time.Second
 )

@@ -55,7 +55,7 @@ type Pool struct {
 func NewPool() *Pool {
 	p := new(Pool)
 	p.ready.L = &p.mu
-	for range max(2, runtime.GOMAXPROCS(0)) {
+	for range max(2, min(runtime.GOMAXPROCS(0), runtime.NumCPU())) {
 		p.wg.Go(p.work)
 	}
 	return p

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
@@ -76,7 +77,7 @@ func openEngine(dir string, o Options, compact bool) (e *engine, err error) {
 	if err != nil {
 		return nil, err
 	}
-	log := &badgerLog{to: o.Logger}
+	log := &badgerLog{to: o.Logger, rest: o.Rest}
 	opts := badgerOptions(dir, o.MemTableBytes, log)
 	if !compact {
 		opts.NumCompactors = 0
@@ -88,6 +89,7 @@ func openEngine(dir string, o Options, compact bool) (e *engine, err error) {
 	if err := journal.SyncDir(filepath.Dir(dir)); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
+	log.routine.Store(db)
 	return &engine{DB: db, dir: dir, log: log}, nil
 }
 
@@ -125,12 +127,15 @@ func catch(err *error) {
 
 // A badgerLog passes Badger's warnings on. It is also the only place where
 // Badger reveals a failed sync of its value log, and the only call that it
-// makes between the steps of Flatten.
+// makes between the steps of Flatten or the tables of a compaction.
 type badgerLog struct {
 	to         *slog.Logger
 	failedSync atomic.Pointer[error]
 	// beforeStep is set and called on the goroutine that calls Flatten.
 	beforeStep func()
+	rest       func(worked time.Duration)
+	// routine is the database, while no one waits for its compactions.
+	routine atomic.Pointer[badger.DB]
 }
 
 func (l *badgerLog) Errorf(format string, args ...any) {
@@ -152,4 +157,19 @@ func (l *badgerLog) Infof(format string, _ ...any) {
 	}
 }
 
-func (*badgerLog) Debugf(string, ...any) {}
+func (l *badgerLog) Debugf(format string, args ...any) {
+	db := l.routine.Load()
+	if l.rest == nil || db == nil || !strings.HasSuffix(format, "Iteration took: %v") {
+		return
+	}
+	// A compaction that is falling behind gets no rest: every lookup visits level 0.
+	if worked, ok := args[len(args)-1].(time.Duration); ok && db.Levels()[0].NumTables < 2*db.Opts().NumLevelZeroTables {
+		l.rest(worked)
+	}
+}
+
+// hurry keeps compactions from resting until done is called.
+func (l *badgerLog) hurry() (done func()) {
+	db := l.routine.Swap(nil)
+	return func() { l.routine.Store(db) }
+}

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/dgraph-io/badger/v4"
 
@@ -20,6 +21,9 @@ type Options struct {
 	MemTableBytes int64
 	// Room is asked by a salvage during Open.
 	Room Room
+	// Rest, if set, is called on a routine compaction's goroutines after each
+	// table, with the time that it took. It may wait.
+	Rest func(worked time.Duration)
 	// Damaged is called before damage that may affect any key is discarded.
 	Damaged func(cause error) error
 }

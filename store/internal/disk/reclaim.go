@@ -35,6 +35,7 @@ func (db *DB) Garbage() int64 {
 // wait while level 0 is compacted.
 func (db *DB) Rotate(room Room) error {
 	e := db.engine
+	defer e.log.hurry()()
 	var active int64
 	eachFile(e.dir, ".vlog", func(_ string, info fs.FileInfo) { active = allocated(info) })
 	count, filler := uint32(1), []byte{0}
@@ -63,6 +64,7 @@ type interruption struct{ error }
 // flushes may add tables as fast as they are merged, the steps are counted.
 func (db *DB) Compact(room Room) (err error) {
 	e := db.current()
+	defer e.log.hurry()()
 	steps := (len(e.Tables()) + 1) * e.Opts().MaxLevels
 	// Flatten takes no context, but holds no lock between its steps.
 	e.log.beforeStep = func() {

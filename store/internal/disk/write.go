@@ -90,6 +90,9 @@ func (db *DB) Apply(writes []Write, applied journal.Seq, room Room) error {
 // Badger's own limit does not count them.
 const maxTxnBytes = 16 << 20
 
+// maxTxnKeys keeps a transaction to a few milliseconds of work.
+const maxTxnKeys = 2048
+
 // A writer packs writes into as few transactions as Badger allows.
 type writer struct {
 	engine *engine
@@ -118,7 +121,7 @@ func (w *writer) add(write Write) error {
 	if len(stored) < valueLogThreshold {
 		counted += int64(len(stored))
 	}
-	if w.count+overhead >= w.engine.MaxBatchCount() || w.counted+counted+overhead >= w.engine.MaxBatchSize() || w.bytes >= maxTxnBytes {
+	if w.count+overhead >= w.engine.MaxBatchCount() || w.counted+counted+overhead >= w.engine.MaxBatchSize() || w.bytes >= maxTxnBytes || w.count >= maxTxnKeys {
 		if err := w.commit(); err != nil {
 			return err
 		}
