@@ -27,7 +27,7 @@ type Replica interface {
 type Marks interface {
 	Lose(ring.Set) error
 	Unsure() (partitions ring.Set, losses uint64)
-	Clear(losses uint64) error
+	Clear(losses uint64, except ring.Set) error
 	News() <-chan struct{}
 }
 
@@ -61,6 +61,8 @@ type Options struct {
 type Healer struct {
 	opts  Options
 	pairs map[ring.ID]*pair
+	// scrubRest adds up the time that scrubs have rested.
+	scrubRest time.Duration
 
 	exchanges, records, bytes, scrubs atomic.Uint64
 }
@@ -95,17 +97,22 @@ func (h *Healer) Run(ctx context.Context) {
 }
 
 func (h *Healer) keepEqual(ctx context.Context, other ring.ID) {
-	for {
+	// Hints put an exchange off for only so many rounds: they may be stuck.
+	const patientRounds = 6
+	for missed := 0; ; missed++ {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(h.opts.Interval/2 + rand.N(h.opts.Interval)):
 		}
-		if h.opts.HoldsHints(other) {
+		patient := missed < patientRounds
+		if patient && h.opts.HoldsHints(other) {
 			continue
 		}
-		if _, err := h.exchange(ctx, other, everything, true); err != nil {
+		if _, err := h.exchange(ctx, other, everything, patient); err != nil {
 			h.opts.Log.Debug("an exchange must wait", "error", err)
+		} else {
+			missed = -1
 		}
 	}
 }
@@ -120,11 +127,29 @@ func (h *Healer) ExchangeAll(ctx context.Context, partitions ring.Set) (err erro
 	return err
 }
 
+// refill clears the marks of the partitions whose other owners have all answered.
+func (h *Healer) refill(ctx context.Context, unsure ring.Set, losses uint64) (err error) {
+	var left ring.Set
+	for _, other := range h.opts.Others {
+		if _, failed := h.Exchange(ctx, other, unsure); failed != nil {
+			err = failed
+			for _, table := range h.opts.Tables {
+				left.AddAll(table.Shared(h.opts.Self, other, unsure))
+			}
+		}
+	}
+	if left == unsure {
+		return err
+	}
+	h.opts.Log.Info("refilled from the other owners", "partitions", unsure.Len()-left.Len())
+	return errors.Join(err, h.opts.Marks.Clear(losses, left))
+}
+
 // tend scrubs when that is called for, and makes the member sure again after a loss.
 func (h *Healer) tend(ctx context.Context) {
 	const (
 		poll = time.Second
-		// A scrub that only prunes waits this many times as long as the last took.
+		// A scrub that only prunes waits this many times as long as the last worked.
 		restFactor = 50
 		// period is the longest time between scrubs.
 		period = 6 * time.Hour
@@ -134,15 +159,13 @@ func (h *Healer) tend(ctx context.Context) {
 		due := h.opts.Trees.due.reached(h.opts.Replica.Horizon()) && time.Now().After(rested)
 		var err error
 		if began := time.Now(); !h.opts.Trees.Built() || due || time.Since(last) > period {
+			h.scrubRest = 0
 			err = h.Scrub(ctx)
 			last = time.Now()
-			rested = last.Add(restFactor * last.Sub(began))
+			rested = last.Add(restFactor * (last.Sub(began) - h.scrubRest))
 		}
 		if unsure, losses := h.opts.Marks.Unsure(); err == nil && unsure.Len() > 0 {
-			if err = h.ExchangeAll(ctx, unsure); err == nil {
-				h.opts.Log.Info("refilled from the other owners", "partitions", unsure.Len())
-				err = h.opts.Marks.Clear(losses)
-			}
+			err = h.refill(ctx, unsure, losses)
 		}
 		if err != nil && !errors.Is(err, context.Canceled) {
 			h.opts.Log.Debug("mending must wait", "error", err)

@@ -173,11 +173,11 @@ func (m *member) Unsure() (ring.Set, uint64) {
 	return m.unsure, m.losses
 }
 
-func (m *member) Clear(losses uint64) error {
+func (m *member) Clear(losses uint64, except ring.Set) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if losses == m.losses {
-		m.unsure = ring.Set{}
+		m.unsure = except
 	}
 	return nil
 }

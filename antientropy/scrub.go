@@ -3,6 +3,7 @@ package antientropy
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/shoal/shoal/ring"
 	"github.com/shoal/shoal/store"
@@ -18,10 +19,9 @@ const (
 // the trees right. One goroutine calls it at a time.
 func (h *Healer) Scrub(ctx context.Context) error {
 	trees := h.opts.Trees
-	if trees.Built() { // otherwise the trees are wanted first
-		if err := h.opts.Store.Verify(); err != nil && !errors.Is(err, store.ErrCorrupt) {
-			return err
-		}
+	// A damaged table can show old states, which the trees must not vouch for.
+	if err := h.opts.Store.Verify(); err != nil && !errors.Is(err, store.ErrCorrupt) {
+		return err
 	}
 	_, losses := h.opts.Marks.Unsure()
 	wasBuilt := trees.Built()
@@ -79,9 +79,11 @@ func (h *Healer) survey(ctx context.Context) (map[int]*forest, error) {
 		trees.due.note(item.Record)
 		if records, bytes = records+1, bytes+len(item.Encoded); records >= scrubStepRecords || bytes >= scrubStepBytes {
 			records, bytes = 0, 0
+			began := time.Now()
 			if err := pace(ctx); err != nil {
 				return nil, err
 			}
+			h.scrubRest += time.Since(began)
 		}
 	}
 	return drift, nil

@@ -64,7 +64,8 @@ func (c *Cluster) outOfContact() (lines []string) {
 // Converge lets time pass until the owners of every key hold the same versions
 // and no hint is left. It looks at the replicas directly and sends no request,
 // so the cluster gets there by itself. If it does not, the test fails with the
-// keys and nodes that still differ. Stopped and paused nodes are left out.
+// keys and nodes that still differ. Stopped and paused nodes are left out; while
+// there are any, hints are given three seconds, and not waited for.
 func (c *Cluster) Converge() {
 	c.t.Helper()
 	nodes, _ := c.active()

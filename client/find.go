@@ -23,8 +23,7 @@ func (c *Client) addresses() []string {
 }
 
 // findMember returns a connection to the first member that gives its layout.
-// It tries each address when the one before has failed or is slow. While a
-// member of the known cluster is in reach, no other cluster is accepted.
+// It tries each address when the one before has failed or is slow.
 func (c *Client) findMember(ctx context.Context) (*link.Conn, string, *wire.LayoutReply, *wire.Failure) {
 	const stagger, patience = 100 * time.Millisecond, 2 * time.Second
 	type found struct {
@@ -43,23 +42,17 @@ func (c *Client) findMember(ctx context.Context) (*link.Conn, string, *wire.Layo
 	}
 	var best found
 	open := 0
-	take := func(r found) (settled bool) {
-		open--
-		known := c.layout.Load()
-		switch {
+	take := func(r found) {
+		switch open--; {
 		case r.failure != nil:
 			best.failure = link.Worse(best.failure, r.failure)
-		case ctx.Err() == nil && (known == nil || known.cluster == r.reply.Cluster):
-			best, r, settled = r, best, true
-		case best.conn == nil && slices.Contains(c.seeds, r.addr):
-			best, r = r, best
-		}
-		if r.conn != nil {
+		case best.conn == nil:
+			best = r
+		default:
 			r.conn.Close()
 		}
-		return settled
 	}
-	for settled := false; !settled && open+len(addrs) > 0; {
+	for best.conn == nil && open+len(addrs) > 0 {
 		var next <-chan time.Time
 		if len(addrs) > 0 {
 			go try(addrs[0])
@@ -67,7 +60,7 @@ func (c *Client) findMember(ctx context.Context) (*link.Conn, string, *wire.Layo
 		}
 		select {
 		case r := <-results:
-			settled = take(r)
+			take(r)
 		case <-next:
 		}
 	}
@@ -88,6 +81,10 @@ func (c *Client) askLayout(ctx context.Context, addr string, patience time.Durat
 		return nil, nil, wire.Fail(wire.Code_UNREACHABLE, "%s: %v", addr, err)
 	}
 	reply, err := wire.NewKVClient(conn).Layout(ctx, new(wire.LayoutRequest))
+	if known := c.layout.Load(); err == nil && known != nil && known.cluster != reply.Cluster {
+		// The caller's keys would read as absent there.
+		err = wire.Fail(wire.Code_UNAVAILABLE, "it belongs to another cluster; dial again to use that one")
+	}
 	if err != nil {
 		conn.Close()
 		f := conn.Explain(err)

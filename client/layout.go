@@ -86,7 +86,7 @@ func (c *Client) fetchLayout() *wire.Failure {
 	if first {
 		old = new(layout)
 	}
-	if old.cluster == reply.Cluster && old.version > reply.Version {
+	if old.version > reply.Version {
 		return nil
 	}
 	next, err := c.newLayout(reply, addr, old)
@@ -118,7 +118,7 @@ func (c *Client) newLayout(reply *wire.LayoutReply, addr string, old *layout) (*
 	for _, info := range reply.Members {
 		id := ring.ID(info.Id)
 		m := old.byID[id]
-		if m == nil || old.cluster != l.cluster {
+		if m == nil {
 			m = c.newMember(l.cluster, id, info.Name)
 		}
 		switch {

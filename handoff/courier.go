@@ -125,10 +125,11 @@ func (c *Courier) deliver(ctx context.Context, target ring.ID) (sent int, err er
 }
 
 // pass goes once through a slot. It works from a cursor, so it does not step
-// over the hints that it has just deleted.
+// over the hints that it has just deleted, and it ends where the slot ended when
+// it began, so it does not chase keys that are written in ascending order.
 func (c *Courier) pass(ctx context.Context, s slot) (sent int, err error) {
 	pace := c.pacer()
-	for after := ""; ; {
+	for after, end := "", c.hints.ledger.greatest(s); after < end; {
 		batch, items, err := c.read(s, after)
 		if err != nil || len(items) == 0 {
 			return sent, err
@@ -151,6 +152,7 @@ func (c *Courier) pass(ctx context.Context, s slot) (sent int, err error) {
 			return sent, err
 		}
 	}
+	return sent, nil
 }
 
 func (c *Courier) read(s slot, after string) (batch *peerwire.Batch, items []store.Item, err error) {

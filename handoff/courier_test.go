@@ -180,3 +180,22 @@ func TestEverythingKeptIsHeldOrDelivered(t *testing.T) {
 
 // plainT hides Deadline from rapid, since it may not be called inside a bubble.
 type plainT struct{ testing.TB }
+
+func TestADeliveryDoesNotChaseAscendingKeys(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		key := Key{Bucket: 1, Name: "log/"}
+		r.hold(ann, key, written(1, "v"))
+		var earn func(ring.ID, *peerwire.Batch) error
+		earn = func(ring.ID, *peerwire.Batch) error {
+			key.Name += "x"
+			if r.hold(ann, key, written(1, "v")); len(key.Name) < 100 {
+				r.onPush = earn
+			}
+			return nil
+		}
+		r.onPush = earn
+		if sent := r.deliverAll(); sent != 1 {
+			t.Errorf("%d hints were sent, of the one that was held at the start", sent)
+		}
+	})
+}

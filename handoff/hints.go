@@ -57,7 +57,7 @@ func Open(o Options) (*Hints, error) {
 			return nil, err
 		}
 		s, k := parseName(item.Key.Name)
-		h.ledger.begin(s)
+		h.ledger.begin(s, item.Key.Name)
 		h.ledger.end(s, loadOf(k, item.Record))
 	}
 	return h, nil
@@ -106,9 +106,10 @@ func (h *Hints) keep(target ring.ID, k Key, rec vclock.Record, readIn vclock.Epo
 // member holds less than maxBytes.
 func (h *Hints) change(s slot, k Key, maxBytes int64, edit func(vclock.Record) (store.Change, error)) (store.Item, error) {
 	room := maxBytes - h.ledger.load().Bytes
-	h.ledger.begin(s)
+	key := s.key(k)
+	h.ledger.begin(s, key.Name)
 	var growth Load
-	item, err := h.opts.Store.Update(s.key(k), func(held vclock.Record) (store.Change, error) {
+	item, err := h.opts.Store.Update(key, func(held vclock.Record) (store.Change, error) {
 		c, err := edit(held)
 		if growth = loadOf(k, c.Record).minus(loadOf(k, held)); err == nil && growth.Bytes > max(room, 0) {
 			err = wire.Fail(wire.Code_UNAVAILABLE, "no room for more hints")

@@ -68,16 +68,29 @@ type account struct {
 	Load
 	writers int
 	changes uint64
+	// greatest is no less than the name of any hint in the slot.
+	greatest string
 }
 
-// begin announces a change to s, which end completes.
-func (l *ledger) begin(s slot) {
+// begin announces a change to the named hint in s, which end completes.
+func (l *ledger) begin(s slot, name string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.slots[s] == nil {
 		l.slots[s] = new(account)
 	}
-	l.slots[s].writers++
+	a := l.slots[s]
+	a.writers, a.greatest = a.writers+1, max(a.greatest, name)
+}
+
+// greatest returns a name that no hint now in s comes after.
+func (l *ledger) greatest(s slot) string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if a := l.slots[s]; a != nil {
+		return a.greatest
+	}
+	return ""
 }
 
 func (l *ledger) end(s slot, change Load) {

@@ -23,12 +23,12 @@ const dirFormat = 1
 const (
 	identityFile = "identity"
 	configFile   = "config"
-	unsureFile   = "unsure"
 	addressFile  = "addresses"
 	treesFile    = "trees"
 	storeFolder  = "store"
-	// The epoch says how old the records are, so it lies with them.
-	epochFile = storeFolder + "/epoch"
+	// These say how old and how whole the records are, so they lie with them.
+	unsureFile = storeFolder + "/unsure"
+	epochFile  = storeFolder + "/epoch"
 )
 
 // An identity is made with its directory, so a wiped node is a new member.

@@ -60,7 +60,7 @@ func TestAWrongDataDirectoryIsRefusedAndLeftWhole(t *testing.T) {
 		}
 
 		// These can be made again.
-		for _, file := range []string{"trees", "unsure", "addresses", "store/epoch"} {
+		for _, file := range []string{"trees", "store/unsure", "addresses", "store/epoch"} {
 			must(t, damage(filepath.Join(c.Dir, file)))
 		}
 		n := start(t, c)
@@ -103,6 +103,42 @@ func TestAMemberThatLostItsRecordsNeverSaysNotFound(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestTreesSavedBeforeALossAreNotTrustedAfterAFailedStart(t *testing.T) {
+	onSite(t, func(t *testing.T, s *site) {
+		c := s.config("a", "127.0.1.1")
+		a, b := start(t, c), start(t, s.config("b", "127.0.1.2"))
+		s.form(a, b)
+		must(t, s.bucket(a).Put(t.Context(), "k", []byte("v"), client.All))
+		time.Sleep(2 * time.Second)
+		must(t, errors.Join(a.Close(), os.RemoveAll(node.StoreDir(c.Dir))))
+		squatter, err := c.Network.Listen(c.Listen)
+		must(t, err)
+		wantWords(t, startError(t, c), "in use")
+		must(t, squatter.Close())
+
+		a = start(t, c)
+		time.Sleep(time.Minute)
+		if item, err := a.Record("default", "k"); err != nil || item.Record.Empty() {
+			t.Errorf("the record did not come back: %v", err)
+		}
+	})
+}
+
+func TestAClientKeepsToItsFirstCluster(t *testing.T) {
+	onSite(t, func(t *testing.T, s *site) {
+		first := start(t, s.config("a", "127.0.1.1"))
+		s.form(first)
+		b := s.bucket(first)
+		must(t, errors.Join(b.Put(t.Context(), "k", []byte("v")), first.Close()))
+		s.form(start(t, s.config("b", "127.0.1.1")))
+		for range 3 {
+			if _, err := b.Get(t.Context(), "k"); !errors.Is(err, client.ErrUnavailable) {
+				t.Fatalf("with another cluster at its address, the client got %v", err)
+			}
+		}
+	})
 }
 
 func TestAMemberAloneServesAgainAfterLosingItsRecords(t *testing.T) {

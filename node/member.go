@@ -113,7 +113,10 @@ func openTrees(d *dataDir, config *cluster.Config) (*antientropy.Trees, error) {
 		return losses
 	})
 	if saved, err := statefile.Read(d.file(treesFile)); err == nil {
-		_ = trees.Load(saved)
+		// A start that went no further may have found a loss since they were saved.
+		if unsure, _ := d.marks.Unsure(); unsure.Len() == 0 {
+			_ = trees.Load(saved)
+		}
 	} else if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, statefile.ErrDamaged) {
 		return nil, err
 	}

@@ -19,6 +19,13 @@ func Range(from, to Partition) (s Set) {
 // Add puts p in s.
 func (s *Set) Add(p Partition) { s[p/8] |= 1 << (p % 8) }
 
+// AddAll puts all of o in s.
+func (s *Set) AddAll(o Set) {
+	for i := range s {
+		s[i] |= o[i]
+	}
+}
+
 // Has reports whether p is in s.
 func (s *Set) Has(p Partition) bool { return s[p/8]&(1<<(p%8)) != 0 }
 

@@ -97,6 +97,14 @@ func (l *Link) is(s state) bool { return state(l.state.Load()) == s }
 // Start sends a call, and has encoded its body when it returns. If it returns
 // a failure, nothing was sent and h is never called.
 func (l *Link) Start(c Call, h Handler) *wire.Failure {
+	if c.Body != nil && c.Body.SizeVT() >= chunkBytes { // not worth encoding in vain
+		l.mu.Lock()
+		f := l.refusalLocked()
+		l.mu.Unlock()
+		if f != nil {
+			return f
+		}
+	}
 	p := pack(c.Body)
 	now := l.now()
 	entry := pending{handler: h, began: now, deadline: max(c.Deadline.Sub(l.began), 0), timed: c.Patience > 0}
@@ -106,11 +114,8 @@ func (l *Link) Start(c Call, h Handler) *wire.Failure {
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	switch {
-	case l.is(down) || l.is(closed):
-		return l.whyDown
-	case l.out.bytes >= queueBytes || len(l.calls) >= maxCalls:
-		return wire.Fail(wire.Code_BUSY, "too many requests are waiting to be sent")
+	if f := l.refusalLocked(); f != nil {
+		return f
 	}
 	l.dialLocked()
 	l.lastID++
@@ -118,6 +123,16 @@ func (l *Link) Start(c Call, h Handler) *wire.Failure {
 	l.out.add(header{l.lastID, byte(c.Method), uint64(entry.deadline.Microseconds())}, p)
 	l.tickLocked()
 	l.wake.send()
+	return nil
+}
+
+func (l *Link) refusalLocked() *wire.Failure {
+	switch {
+	case l.is(down) || l.is(closed):
+		return l.whyDown
+	case l.out.bytes >= queueBytes || len(l.calls) >= maxCalls:
+		return wire.Fail(wire.Code_BUSY, "too many requests are waiting to be sent")
+	}
 	return nil
 }
 

@@ -234,26 +234,34 @@ func TestAFullLinkIsBusy(t *testing.T) {
 	}
 }
 
-func TestRepliesThatAreNotReadAreDropped(t *testing.T) {
-	onRig(t, func(t *testing.T, r *rig) {
-		const size = 4 << 20
-		var endings []*ending
-		for range queueBytes/size + 4 {
-			endings = append(endings, r.start(call("", time.Minute)))
-		}
-		requests := r.arrived()
-		r.network.Cut(r.far, r.near)
-		reply := make(wire.Raw, size)
-		last := len(requests) - 1
-		for _, request := range requests[:last] {
-			request.Reply(&reply, nil)
-		}
-		requests[last].Reply(new(wire.Raw("small")), nil)
-		r.network.Heal()
-		endings[0].wantReply(t, string(reply))
-		endings[last-1].wantFailure(t, wire.Code_INDETERMINATE, "dropped")
-		endings[last].wantReply(t, "small")
-	})
+func TestRepliesThatAreNotReadAreDroppedThoseToWritesLast(t *testing.T) {
+	for _, c := range []struct {
+		method wire.Method
+		room   int
+		code   wire.Code
+	}{{wire.MethodGet, queueBytes, wire.Code_BUSY}, {wire.MethodPut, 3 * queueBytes, wire.Code_INDETERMINATE}} {
+		onRig(t, func(t *testing.T, r *rig) {
+			const size = 4 << 20
+			var endings []*ending
+			for range c.room/size + 4 {
+				next := call("", time.Minute)
+				next.Method = c.method
+				endings = append(endings, r.start(next))
+			}
+			requests := r.arrived()
+			r.network.Cut(r.far, r.near)
+			reply := make(wire.Raw, size)
+			last := len(requests) - 1
+			for _, request := range requests[:last] {
+				request.Reply(&reply, nil)
+			}
+			requests[last].Reply(new(wire.Raw("small")), nil)
+			r.network.Heal()
+			endings[c.room/size-1].wantReply(t, string(reply))
+			endings[last-1].wantFailure(t, c.code, "dropped")
+			endings[last].wantReply(t, "small")
+		})
+	}
 }
 
 func TestAMessageOverTheLimitEndsTheStreamAndNotTheLink(t *testing.T) {

@@ -23,13 +23,13 @@ type Request struct {
 }
 
 type replier interface {
-	reply(id uint64, body wire.Message, failure *wire.Failure)
+	reply(id uint64, method wire.Method, body wire.Message, failure *wire.Failure)
 }
 
 // Reply answers r with body, unless failure is set. It never blocks. The body
 // must not change afterwards.
 func (r *Request) Reply(body wire.Message, failure *wire.Failure) {
-	r.replyTo.reply(r.id, body, failure)
+	r.replyTo.reply(r.id, r.Method, body, failure)
 }
 
 // LocalRequest returns a request that came by some other way than a link, and
@@ -40,7 +40,9 @@ func LocalRequest(method wire.Method, body wire.Message, deadline time.Time, rep
 
 type replyFunc func(wire.Message, *wire.Failure)
 
-func (f replyFunc) reply(_ uint64, body wire.Message, failure *wire.Failure) { f(body, failure) }
+func (f replyFunc) reply(_ uint64, _ wire.Method, body wire.Message, failure *wire.Failure) {
+	f(body, failure)
+}
 
 // A session is the answering end of one stream.
 type session struct {
@@ -81,7 +83,7 @@ func (sn *session) receive(s Stream, in *inbox, handle func([]Request)) error {
 		requests = requests[:0]
 		err = in.unpack(f, func(h header, body []byte) {
 			if wire.Method(h.kind) == wire.MethodPing {
-				sn.reply(h.id, nil, nil)
+				sn.reply(h.id, wire.MethodPing, nil, nil)
 				return
 			}
 			const farthest = math.MaxInt64 / int64(time.Microsecond)
@@ -101,7 +103,7 @@ func (sn *session) receive(s Stream, in *inbox, handle func([]Request)) error {
 // smallReplyBytes is the size up to which a reply is queued even in a full outbox.
 const smallReplyBytes = 1 << 10
 
-func (sn *session) reply(id uint64, body wire.Message, failure *wire.Failure) {
+func (sn *session) reply(id uint64, method wire.Method, body wire.Message, failure *wire.Failure) {
 	h := header{id: id, kind: outcomeOK}
 	if failure != nil {
 		h.kind, body = outcomeFailed, failure
@@ -113,8 +115,13 @@ func (sn *session) reply(id uint64, body wire.Message, failure *wire.Failure) {
 		sn.end(wire.Fail(wire.Code_BUSY, "the caller does not read its replies"))
 		return
 	}
-	if p.size > smallReplyBytes && sn.out.bytes >= queueBytes {
-		h.kind, p = outcomeFailed, pack(wire.Fail(wire.Code_INDETERMINATE, "the reply was dropped: too many are waiting to be sent"))
+	// Any other call can be made again, so the reply to a write is the last to go.
+	limit, code := queueBytes, wire.Code_BUSY
+	if method == wire.MethodPut || method == wire.MethodDelete {
+		limit, code = 3*queueBytes, wire.Code_INDETERMINATE
+	}
+	if p.size > smallReplyBytes && sn.out.bytes >= limit {
+		h.kind, p = outcomeFailed, pack(wire.Fail(code, "the reply was dropped: too many are waiting to be sent"))
 	}
 	sn.out.add(h, p)
 	sn.wake.send()

@@ -49,6 +49,9 @@ func (a *Admin) OwnStatus(context.Context, *peerwire.Empty) (*wire.MemberStatus,
 	if a.Clock.Off() {
 		problem("its clock is off by %v, which may put off the removal of expired values; set it right", a.Clock.Skew().Round(time.Second))
 	}
+	if err := a.Epochs.Stuck(); err != nil && len(s.Unreachable) == 0 {
+		problem("its sweep keeps failing, so nothing deleted or expired is reclaimed: %s", reason(err))
+	}
 	if a.RepairOff {
 		problem("its repair is turned off, so no tombstone is ever reclaimed; restart it with repair on")
 	}

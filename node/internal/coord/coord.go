@@ -34,11 +34,11 @@ type Options struct {
 // A Coordinator serves the methods of KV.Link.
 type Coordinator struct {
 	Options
-	signer  *vclock.Signer
-	members []ring.ID
-	tasks   *work.Tasks
-	hedges  budget
-	// openBytes is the size of the writes that are not yet decided.
+	signer       *vclock.Signer
+	members      []ring.ID
+	tasks, scans *work.Tasks // the first for forwarded requests
+	hedges       budget
+	// openBytes is the size of the records held by requests that are not yet decided.
 	openBytes atomic.Int64
 
 	readRepairs, hedgedReads, secondRounds, forwards atomic.Uint64
@@ -46,7 +46,7 @@ type Coordinator struct {
 
 // New returns a coordinator.
 func New(o Options) *Coordinator {
-	c := &Coordinator{Options: o, signer: vclock.NewSigner([]byte(o.Config.Secret)), tasks: work.NewTasks()}
+	c := &Coordinator{Options: o, signer: vclock.NewSigner([]byte(o.Config.Secret)), tasks: work.NewTasks(), scans: work.NewTasks()}
 	for _, m := range o.Config.Members {
 		c.members = append(c.members, m.ID)
 	}
@@ -54,7 +54,10 @@ func New(o Options) *Coordinator {
 }
 
 // Close ends the scans and forwarded requests.
-func (c *Coordinator) Close() { c.tasks.Close() }
+func (c *Coordinator) Close() {
+	c.tasks.Close()
+	c.scans.Close()
+}
 
 // Serve queues requests from a client.
 func (c *Coordinator) Serve(requests []link.Request) {

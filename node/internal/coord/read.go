@@ -24,6 +24,7 @@ const longWait = 250 * time.Millisecond
 type read struct {
 	plan
 	withVersion bool
+	charged     int64         // to openBytes
 	question    peerwire.Read // holds the digest of this member's record
 
 	mu      sync.Mutex
@@ -60,13 +61,21 @@ func (c *Coordinator) get(r *link.Request, mayForward bool) *wire.Failure {
 	return rd.start()
 }
 
-// start never fails: a member that cannot read its own copy asks one more other.
+// start fails only for lack of room: a member that cannot read its own copy asks
+// one more other.
 func (r *read) start() *wire.Failure {
 	r.hedges.earn()
 	r.oldest = r.Epochs.Current()
 	r.newest = r.oldest
 	var f *wire.Failure
 	r.record, f = r.held(r.key, r.owners)
+	if size := int64(r.record.Size()); size > writeBytes {
+		if r.openBytes.Load() > maxOpenBytes {
+			return wire.Fail(wire.Code_BUSY, "%s is behind with earlier requests; retry later", r.Self.Name)
+		}
+		r.charged = size
+		r.openBytes.Add(size)
+	}
 	digest := r.record.Digest(r.key.Bucket, r.key.Name)
 	r.question = peerwire.Read{Bucket: r.key.Bucket, Key: r.keyBytes, Epoch: uint64(r.oldest), DigestHi: digest.Hi, DigestLo: digest.Lo}
 
@@ -180,6 +189,9 @@ func (r *read) settle() {
 		return
 	}
 	r.decided = true
+	if r.charged > 0 {
+		r.openBytes.Add(-r.charged)
+	}
 	switch doubt := r.checkExpiry(r.record); {
 	case outcome == quorum.Lost:
 		r.request.Reply(nil, r.unavailable(&r.tally))

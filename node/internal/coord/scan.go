@@ -63,7 +63,7 @@ func (c *Coordinator) scan(r *link.Request) *wire.Failure {
 	// Each member holds this share of the keys.
 	share := func(n int) uint32 { return uint32((n*owners + len(c.members) - 1) / len(c.members)) }
 	s.question = peerwire.Scan{Bucket: bucket.ID, Prefix: q.Prefix, After: q.After, KeysOnly: q.KeysOnly, MaxRows: share(s.limit), MaxBytes: share(pageBytes)}
-	c.tasks.Go(r, s.limit*pageBytes/wire.MaxPageEntries, func(ctx context.Context) { r.Reply(s.run(ctx)) })
+	c.scans.Go(r, s.limit*pageBytes/wire.MaxPageEntries, func(ctx context.Context) { r.Reply(s.run(ctx)) })
 	return nil
 }
 

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// maxOpenBytes limits the writes that a member has begun and not decided.
+	// maxOpenBytes limits the records held by requests that are not yet decided.
 	maxOpenBytes = 48 << 20
 	// writeBytes is what a write holds beyond its record.
 	writeBytes = 1 << 10
@@ -78,7 +78,7 @@ func (w *write) start() *wire.Failure {
 
 // mustReplace reports whether the write is bound to replace earlier ones that it
 // has not seen. Each acknowledgement is then also a read of what a replica holds.
-func (w *write) mustReplace() bool { return w.intent.Overwrite && !w.sloppy && w.need > 1 }
+func (w *write) mustReplace() bool { return w.intent.Overwrite && !w.sloppy }
 
 func (w *write) bytes() int64 { return int64(writeBytes + len(w.item.Encoded)) }
 

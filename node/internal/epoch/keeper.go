@@ -34,6 +34,8 @@ type Keeper struct {
 const (
 	longestPause = 5 * time.Second
 	pulseTimeout = 2 * time.Second
+	// stuckAfter is how long a sweep may fail before an operator is told.
+	stuckAfter = 5 * time.Minute
 )
 
 // Pulse answers another member's pulse with this one's.
@@ -129,12 +131,15 @@ func (k *Keeper) next(pulses []*peerwire.Pulse, oldEnough bool) (vclock.Epoch, b
 
 func (k *Keeper) sweep(ctx context.Context, entered <-chan struct{}) {
 	const firstPause = 100 * time.Millisecond
-	for pause := firstPause; ; {
+	for pause, began := firstPause, time.Now(); ; {
 		var retry <-chan time.Time
 		if e, swept := k.View.Swept(); !swept && e == k.View.Entered() && k.View.Refusal() == nil {
 			err := k.Sweep(ctx)
 			if err == nil {
 				err = k.View.MarkSwept(e)
+			}
+			if err == nil || time.Since(began) > stuckAfter {
+				k.View.stuck.Store(&err)
 			}
 			if err != nil {
 				k.Log.Debug("the sweep must wait", "epoch", e, "error", err)
@@ -145,7 +150,7 @@ func (k *Keeper) sweep(ctx context.Context, entered <-chan struct{}) {
 		case <-ctx.Done():
 			return
 		case <-entered:
-			pause = firstPause
+			pause, began = firstPause, time.Now()
 		case <-retry:
 		}
 	}

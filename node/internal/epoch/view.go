@@ -30,6 +30,7 @@ type View struct {
 	entered, current atomic.Uint64
 	outrun           atomic.Uint64
 	refusal          atomic.Pointer[wire.Failure]
+	stuck            atomic.Pointer[error]
 	ahead            chan struct{} // signalled when a peer is found to be ahead
 
 	mu    sync.Mutex // not held while the journal syncs
@@ -77,7 +78,7 @@ func (v *View) Hear(theirs vclock.Epoch) *wire.Failure {
 	if theirs > ours+1 {
 		v.outrun.Store(uint64(theirs))
 		v.refusal.Store(wire.Fail(wire.Code_UNAVAILABLE, "the node is in epoch %d and the cluster in %d, so its data directory is an old copy "+
-			"that could bring deleted keys back; stop it, remove the folder \"store\" from that directory, and start it again to refill it", ours, theirs))
+			"that could bring deleted keys back; if the other members are intact, stop it, remove the folder \"store\" from that directory, and start it again to refill it", ours, theirs))
 	}
 	if theirs > ours {
 		select {
@@ -114,6 +115,14 @@ func (v *View) Swept() (vclock.Epoch, bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	return v.Current(), v.state.Swept
+}
+
+// Stuck returns why the sweep has long been failing, or nil.
+func (v *View) Stuck() error {
+	if err := v.stuck.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 // MarkSwept stores that the member is done with epoch e, if it is still in it.

@@ -84,9 +84,7 @@ func (r *Replica) Scan(_ context.Context, q *peerwire.Scan) (*peerwire.Scanned, 
 	}
 	// A mark that was set or cleared meanwhile counts too.
 	after, _ := r.marks.Unsure()
-	for p := range before.All() {
-		after.Add(p)
-	}
+	after.AddAll(before)
 	for p := range after.All() {
 		out.Unsure = append(out.Unsure, uint32(p))
 	}

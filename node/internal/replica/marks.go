@@ -45,9 +45,7 @@ func OpenMarks(path string) (*Marks, error) {
 func (m *Marks) Lose(partitions ring.Set) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for p := range m.unsure.Load().All() {
-		partitions.Add(p)
-	}
+	partitions.AddAll(*m.unsure.Load())
 	m.losses++
 	m.actor.Store(uint64(vclock.NewActor()))
 	m.unsure.Store(&partitions)
@@ -74,16 +72,21 @@ func (m *Marks) Unsure() (partitions ring.Set, losses uint64) {
 // Sure reports whether p is unmarked.
 func (m *Marks) Sure(p ring.Partition) bool { return !m.unsure.Load().Has(p) }
 
-// Clear removes the marks, unless there was a loss since Unsure returned losses.
-func (m *Marks) Clear(losses uint64) error {
+// Clear removes all marks but those given, unless there was a loss since Unsure returned losses.
+func (m *Marks) Clear(losses uint64, except ring.Set) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if losses != m.losses {
 		return nil
 	}
-	if err := statefile.Remove(m.path); err != nil {
-		return err
+	var err error
+	if except.Len() > 0 {
+		err = statefile.Write(m.path, except[:])
+	} else {
+		err = statefile.Remove(m.path)
 	}
-	m.unsure.Store(new(ring.Set))
-	return nil
+	if err == nil {
+		m.unsure.Store(&except)
+	}
+	return err
 }

@@ -41,12 +41,12 @@ func TestMarksAddUpAndLastUntilCleared(t *testing.T) {
 		t.Error("there is no news of the losses")
 	}
 
-	must(t, m.Clear(beforeSecond))
+	must(t, m.Clear(beforeSecond, ring.Set{}))
 	wantUnsure(t, m, 3, 6)
 	wantUnsure(t, openMarks(t, dir), 3, 6)
 
 	_, losses := m.Unsure()
-	must(t, m.Clear(losses))
+	must(t, m.Clear(losses, ring.Set{}))
 	wantUnsure(t, m, 0, 0)
 	wantUnsure(t, openMarks(t, dir), 0, 0)
 }

@@ -114,7 +114,7 @@ func TestADamagedRecordCountsForNoReadUntilTheMarkIsCleared(t *testing.T) {
 			t.Errorf("while marked, Get is sure: %t; Scan is unsure of %v", sure, scanned.Unsure)
 		}
 		_, losses := r.marks.Unsure()
-		must(t, r.marks.Clear(losses))
+		must(t, r.marks.Clear(losses, ring.Set{}))
 		if rec, sure := r.held(); !sure || !rec.Equal(first) {
 			t.Errorf("the refilled record reads as %v, sure %t", rec, sure)
 		}

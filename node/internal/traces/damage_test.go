@@ -22,7 +22,7 @@ func (m *member) refill(from ...*member) {
 	for _, o := range from {
 		m.exchange(o)
 	}
-	m.must(m.marks.Clear(losses))
+	m.must(m.marks.Clear(losses, ring.Set{}))
 }
 
 // forgotten returns a record whose delete every owner has purged.

@@ -1,0 +1,24 @@
+package main
+
+import (
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestEveryMeasurementRunsAtASmallScale(t *testing.T) {
+	var out strings.Builder
+	b := bench{binary: filepath.Join(t.TempDir(), "shoal"), dir: t.TempDir(), scale: 0.005, out: &out}
+	if output, err := exec.Command("go", "build", "-o", b.binary, "../shoal").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	if err := run(t.Context(), b, []string{"idle", "repair", "catchup", "loaded"}); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{"of a core", "10 records moved", "catch-up on 1000 writes: written", "x normal"} {
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("the output lacks %q:\n%s", want, &out)
+		}
+	}
+}
