@@ -187,11 +187,11 @@ func TestADeliveryDoesNotChaseAscendingKeys(t *testing.T) {
 		r.hold(ann, key, written(1, "v"))
 		var earn func(ring.ID, *peerwire.Batch) error
 		earn = func(ring.ID, *peerwire.Batch) error {
-			key.Name += "x"
-			if r.hold(ann, key, written(1, "v")); len(key.Name) < 100 {
+			if key.Name += "x"; len(key.Name) < 100 {
 				r.onPush = earn
 			}
-			return nil
+			_, err := r.Keep(ann, key, written(1, "v"), r.Current())
+			return err
 		}
 		r.onPush = earn
 		if sent := r.deliverAll(); sent != 1 {
