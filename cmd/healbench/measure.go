@@ -62,14 +62,15 @@ func (b bench) idle(ctx context.Context) error {
 	})
 }
 
-// repair times "shoal repair" of ten differing keys. Hints and routine exchanges
-// are kept out of it, or they would have mended the difference first.
+// repair times "shoal repair" of ten differing keys. Hints, sweeps and routine
+// exchanges are kept out of it, or they would have mended the difference first.
 func (b bench) repair(ctx context.Context, keys int) error {
 	const differing = 10
 	keys = b.count(keys)
 	return b.with(ctx, []string{"--hint-bytes=off", "--repair-interval=24h", "--epoch-interval=24h"}, func(c *cluster) error {
 		_, _, err := c.fill(ctx, "", keys)
-		if err := cmp.Or(err, c.client.Wait(ctx)); err != nil {
+		swept := func(s *wire.ClusterStatus) bool { return len(s.EpochHeldBy) == 0 }
+		if err := cmp.Or(err, c.client.Wait(ctx), c.await(ctx, "the first sweeps", swept)); err != nil {
 			return err
 		}
 		_, err = c.miss(ctx, differing)
@@ -79,7 +80,7 @@ func (b bench) repair(ctx context.Context, keys int) error {
 		err = c.await(ctx, "the node to start", func(s *wire.ClusterStatus) bool {
 			return s.AllUp && s.Members[lagging].Counters.GetScrubs() > 0
 		})
-		if err := cmp.Or(err, c.awaitKeys(ctx, keys)); err != nil {
+		if err != nil {
 			return err
 		}
 		before, err := loopbackBytes()
