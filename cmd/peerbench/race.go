@@ -71,7 +71,7 @@ func newRace(opts options, progress io.Writer) (*race, error) {
 func (r *race) run(ctx context.Context) ([]sample, error) {
 	if r.shoal == "" && slices.ContainsFunc(r.systems, func(s system) bool { return strings.HasPrefix(s.Name, shoalName) }) {
 		fmt.Fprintln(r.progress, "building shoal")
-		r.shoal = filepath.Join(r.dir, "shoal")
+		r.shoal = filepath.Join(r.dir, "shoal-program")
 		if err := buildShoal(ctx, r.shoal); err != nil {
 			return nil, err
 		}
