@@ -123,6 +123,10 @@ func TestTreesSavedBeforeALossAreNotTrustedAfterAFailedStart(t *testing.T) {
 		if item, err := a.Record("default", "k"); err != nil || item.Record.Empty() {
 			t.Errorf("the record did not come back: %v", err)
 		}
+		// The first scrub also mends stale trees, if it beats the exchange, and counts a loss.
+		if status, err := a.Status(); err != nil || status.Counters.DamageFound != 0 {
+			t.Errorf("the stale trees were loaded: %v, %v", status, err)
+		}
 	})
 }
 

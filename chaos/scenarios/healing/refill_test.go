@@ -27,11 +27,16 @@ func TestADeleteAtOneThroughAWipedOwnerStillReplacesAWriteAtAll(t *testing.T) {
 		s.must(s.via(0).Put(s.t.Context(), "k", []byte("v"), client.All))
 		s.delayAll(200 * time.Millisecond) // so that the refill takes a while
 		s.Wipe(0)
-		time.Sleep(time.Second)
-		if s.Status(0).UnsurePartitions == 0 {
-			s.t.Fatal("the refill has already ended")
+		for deadline := time.Now().Add(time.Minute); !s.Status(0).Up && time.Now().Before(deadline); {
+			time.Sleep(10 * time.Millisecond)
+		}
+		if s.Status(0).UnsurePartitions == 0 || !s.Replica(0, bucket, "k").Record.Empty() {
+			s.t.Fatal("the key has already been refilled")
 		}
 		s.must(s.via(0).Delete(s.t.Context(), "k", client.One))
+		if s.Status(0).Counters.SecondRounds != 1 {
+			s.t.Error("the wiped owner did not go on to replace what the others hold")
+		}
 		s.Heal()
 		s.Converge()
 		if v, err := s.via(1).Get(s.t.Context(), "k", client.All); !errors.Is(err, client.ErrNotFound) {
