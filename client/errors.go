@@ -16,6 +16,9 @@ var (
 	// ErrConflict means that the key has siblings with different values. Read
 	// shows them, and a Write with that read's version replaces them.
 	ErrConflict = errors.New("conflict")
+	// ErrPrecondition means that the key, bucket or cluster was not as the request
+	// requires, and nothing was changed.
+	ErrPrecondition = errors.New("precondition failed")
 	// ErrUnavailable means that the level could not be met, and nothing was written.
 	ErrUnavailable = errors.New("unavailable")
 	// ErrIndeterminate means that a write failed, but may have been applied, or
@@ -41,6 +44,7 @@ var classes = map[wire.Code]error{
 	wire.Code_UNAVAILABLE:   ErrUnavailable,
 	wire.Code_UNREACHABLE:   ErrUnavailable,
 	wire.Code_INDETERMINATE: ErrIndeterminate,
+	wire.Code_PRECONDITION:  ErrPrecondition,
 	wire.Code_BUSY:          ErrBusy,
 }
 

@@ -117,7 +117,7 @@ func (sn *session) reply(id uint64, method wire.Method, body wire.Message, failu
 	}
 	// Any other call can be made again, so the reply to a write is the last to go.
 	limit, code := queueBytes, wire.Code_BUSY
-	if method == wire.MethodPut || method == wire.MethodDelete {
+	if method.Writes() {
 		limit, code = 3*queueBytes, wire.Code_INDETERMINATE
 	}
 	if p.size > smallReplyBytes && sn.out.bytes >= limit {

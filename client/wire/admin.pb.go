@@ -21,6 +21,59 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type MemberStatus_State int32
+
+const (
+	MemberStatus_ACTIVE  MemberStatus_State = 0
+	MemberStatus_JOINING MemberStatus_State = 1
+	MemberStatus_LEAVING MemberStatus_State = 2
+	// It was removed while no member could reach it.
+	MemberStatus_LOST MemberStatus_State = 3
+)
+
+// Enum value maps for MemberStatus_State.
+var (
+	MemberStatus_State_name = map[int32]string{
+		0: "ACTIVE",
+		1: "JOINING",
+		2: "LEAVING",
+		3: "LOST",
+	}
+	MemberStatus_State_value = map[string]int32{
+		"ACTIVE":  0,
+		"JOINING": 1,
+		"LEAVING": 2,
+		"LOST":    3,
+	}
+)
+
+func (x MemberStatus_State) Enum() *MemberStatus_State {
+	p := new(MemberStatus_State)
+	*p = x
+	return p
+}
+
+func (x MemberStatus_State) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (MemberStatus_State) Descriptor() protoreflect.EnumDescriptor {
+	return file_shoal_v1_admin_proto_enumTypes[0].Descriptor()
+}
+
+func (MemberStatus_State) Type() protoreflect.EnumType {
+	return &file_shoal_v1_admin_proto_enumTypes[0]
+}
+
+func (x MemberStatus_State) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use MemberStatus_State.Descriptor instead.
+func (MemberStatus_State) EnumDescriptor() ([]byte, []int) {
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{12, 0}
+}
+
 type StatusRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -57,12 +110,569 @@ func (*StatusRequest) Descriptor() ([]byte, []int) {
 	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{0}
 }
 
+type Bucket struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	N     uint32                 `protobuf:"varint,2,opt,name=n,proto3" json:"n,omitempty"`
+	// The TTL of a write that gives none. Zero means never.
+	TtlMs int64 `protobuf:"varint,3,opt,name=ttl_ms,json=ttlMs,proto3" json:"ttl_ms,omitempty"`
+	// Reads show only the latest of a key's siblings.
+	Newest bool `protobuf:"varint,4,opt,name=newest,proto3" json:"newest,omitempty"`
+	// In a listing: the keys that hold a value, which may have expired, and the
+	// bytes of those keys and values. Each key counts once, not once for each owner.
+	Keys  int64 `protobuf:"varint,5,opt,name=keys,proto3" json:"keys,omitempty"`
+	Bytes int64 `protobuf:"varint,6,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// Some owners did not report, so those two are estimates.
+	Estimated     bool `protobuf:"varint,7,opt,name=estimated,proto3" json:"estimated,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Bucket) Reset() {
+	*x = Bucket{}
+	mi := &file_shoal_v1_admin_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Bucket) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Bucket) ProtoMessage() {}
+
+func (x *Bucket) ProtoReflect() protoreflect.Message {
+	mi := &file_shoal_v1_admin_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Bucket.ProtoReflect.Descriptor instead.
+func (*Bucket) Descriptor() ([]byte, []int) {
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Bucket) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Bucket) GetN() uint32 {
+	if x != nil {
+		return x.N
+	}
+	return 0
+}
+
+func (x *Bucket) GetTtlMs() int64 {
+	if x != nil {
+		return x.TtlMs
+	}
+	return 0
+}
+
+func (x *Bucket) GetNewest() bool {
+	if x != nil {
+		return x.Newest
+	}
+	return false
+}
+
+func (x *Bucket) GetKeys() int64 {
+	if x != nil {
+		return x.Keys
+	}
+	return 0
+}
+
+func (x *Bucket) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *Bucket) GetEstimated() bool {
+	if x != nil {
+		return x.Estimated
+	}
+	return false
+}
+
+type BucketList struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Buckets       []*Bucket              `protobuf:"bytes,1,rep,name=buckets,proto3" json:"buckets,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BucketList) Reset() {
+	*x = BucketList{}
+	mi := &file_shoal_v1_admin_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BucketList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BucketList) ProtoMessage() {}
+
+func (x *BucketList) ProtoReflect() protoreflect.Message {
+	mi := &file_shoal_v1_admin_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BucketList.ProtoReflect.Descriptor instead.
+func (*BucketList) Descriptor() ([]byte, []int) {
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *BucketList) GetBuckets() []*Bucket {
+	if x != nil {
+		return x.Buckets
+	}
+	return nil
+}
+
+type CreateBucketRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An N of zero means that of the bucket "default".
+	Bucket *Bucket `protobuf:"bytes,1,opt,name=bucket,proto3" json:"bucket,omitempty"`
+	// A bucket that is already there, with these settings, is no error.
+	MayExist      bool `protobuf:"varint,2,opt,name=may_exist,json=mayExist,proto3" json:"may_exist,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateBucketRequest) Reset() {
+	*x = CreateBucketRequest{}
+	mi := &file_shoal_v1_admin_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateBucketRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateBucketRequest) ProtoMessage() {}
+
+func (x *CreateBucketRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shoal_v1_admin_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateBucketRequest.ProtoReflect.Descriptor instead.
+func (*CreateBucketRequest) Descriptor() ([]byte, []int) {
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *CreateBucketRequest) GetBucket() *Bucket {
+	if x != nil {
+		return x.Bucket
+	}
+	return nil
+}
+
+func (x *CreateBucketRequest) GetMayExist() bool {
+	if x != nil {
+		return x.MayExist
+	}
+	return false
+}
+
+type SetBucketRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	TtlMs         *int64                 `protobuf:"varint,2,opt,name=ttl_ms,json=ttlMs,proto3,oneof" json:"ttl_ms,omitempty"`
+	Newest        *bool                  `protobuf:"varint,3,opt,name=newest,proto3,oneof" json:"newest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetBucketRequest) Reset() {
+	*x = SetBucketRequest{}
+	mi := &file_shoal_v1_admin_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetBucketRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetBucketRequest) ProtoMessage() {}
+
+func (x *SetBucketRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shoal_v1_admin_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetBucketRequest.ProtoReflect.Descriptor instead.
+func (*SetBucketRequest) Descriptor() ([]byte, []int) {
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *SetBucketRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *SetBucketRequest) GetTtlMs() int64 {
+	if x != nil && x.TtlMs != nil {
+		return *x.TtlMs
+	}
+	return 0
+}
+
+func (x *SetBucketRequest) GetNewest() bool {
+	if x != nil && x.Newest != nil {
+		return *x.Newest
+	}
+	return false
+}
+
+type DropBucketRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DropBucketRequest) Reset() {
+	*x = DropBucketRequest{}
+	mi := &file_shoal_v1_admin_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DropBucketRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DropBucketRequest) ProtoMessage() {}
+
+func (x *DropBucketRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shoal_v1_admin_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DropBucketRequest.ProtoReflect.Descriptor instead.
+func (*DropBucketRequest) Descriptor() ([]byte, []int) {
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *DropBucketRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type RemoveRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Names []string               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
+	// Go ahead even if data may be lost. Without it, such a request fails with
+	// PRECONDITION, and says what is at stake.
+	Force         bool `protobuf:"varint,2,opt,name=force,proto3" json:"force,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveRequest) Reset() {
+	*x = RemoveRequest{}
+	mi := &file_shoal_v1_admin_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveRequest) ProtoMessage() {}
+
+func (x *RemoveRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shoal_v1_admin_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveRequest.ProtoReflect.Descriptor instead.
+func (*RemoveRequest) Descriptor() ([]byte, []int) {
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *RemoveRequest) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+func (x *RemoveRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
+}
+
+type ReplaceRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Force         bool                   `protobuf:"varint,2,opt,name=force,proto3" json:"force,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReplaceRequest) Reset() {
+	*x = ReplaceRequest{}
+	mi := &file_shoal_v1_admin_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReplaceRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReplaceRequest) ProtoMessage() {}
+
+func (x *ReplaceRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shoal_v1_admin_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReplaceRequest.ProtoReflect.Descriptor instead.
+func (*ReplaceRequest) Descriptor() ([]byte, []int) {
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ReplaceRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ReplaceRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
+}
+
+type Removal struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The ids of the members that are on their way out.
+	Ids []string `protobuf:"bytes,1,rep,name=ids,proto3" json:"ids,omitempty"`
+	// The names of those that no member could reach, and that are declared lost.
+	Lost []string `protobuf:"bytes,2,rep,name=lost,proto3" json:"lost,omitempty"`
+	// What a forced removal may have lost, in plain words.
+	Risks []string `protobuf:"bytes,3,rep,name=risks,proto3" json:"risks,omitempty"`
+	// The version of the config that began the change.
+	ConfigVersion uint64 `protobuf:"varint,4,opt,name=config_version,json=configVersion,proto3" json:"config_version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Removal) Reset() {
+	*x = Removal{}
+	mi := &file_shoal_v1_admin_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Removal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Removal) ProtoMessage() {}
+
+func (x *Removal) ProtoReflect() protoreflect.Message {
+	mi := &file_shoal_v1_admin_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Removal.ProtoReflect.Descriptor instead.
+func (*Removal) Descriptor() ([]byte, []int) {
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Removal) GetIds() []string {
+	if x != nil {
+		return x.Ids
+	}
+	return nil
+}
+
+func (x *Removal) GetLost() []string {
+	if x != nil {
+		return x.Lost
+	}
+	return nil
+}
+
+func (x *Removal) GetRisks() []string {
+	if x != nil {
+		return x.Risks
+	}
+	return nil
+}
+
+func (x *Removal) GetConfigVersion() uint64 {
+	if x != nil {
+		return x.ConfigVersion
+	}
+	return 0
+}
+
+type OkToStopRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OkToStopRequest) Reset() {
+	*x = OkToStopRequest{}
+	mi := &file_shoal_v1_admin_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OkToStopRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OkToStopRequest) ProtoMessage() {}
+
+func (x *OkToStopRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shoal_v1_admin_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OkToStopRequest.ProtoReflect.Descriptor instead.
+func (*OkToStopRequest) Descriptor() ([]byte, []int) {
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *OkToStopRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type OkToStopReply struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OkToStopReply) Reset() {
+	*x = OkToStopReply{}
+	mi := &file_shoal_v1_admin_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OkToStopReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OkToStopReply) ProtoMessage() {}
+
+func (x *OkToStopReply) ProtoReflect() protoreflect.Message {
+	mi := &file_shoal_v1_admin_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OkToStopReply.ProtoReflect.Descriptor instead.
+func (*OkToStopReply) Descriptor() ([]byte, []int) {
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{10}
+}
+
 type ClusterStatus struct {
-	state         protoimpl.MessageState  `protogen:"open.v1"`
-	Cluster       string                  `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	ConfigVersion uint64                  `protobuf:"varint,2,opt,name=config_version,json=configVersion,proto3" json:"config_version,omitempty"`
-	Members       []*MemberStatus         `protobuf:"bytes,3,rep,name=members,proto3" json:"members,omitempty"`
-	Buckets       []*ClusterStatus_Bucket `protobuf:"bytes,4,rep,name=buckets,proto3" json:"buckets,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cluster       string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	ConfigVersion uint64                 `protobuf:"varint,2,opt,name=config_version,json=configVersion,proto3" json:"config_version,omitempty"`
+	Members       []*MemberStatus        `protobuf:"bytes,3,rep,name=members,proto3" json:"members,omitempty"`
+	Buckets       []*Bucket              `protobuf:"bytes,4,rep,name=buckets,proto3" json:"buckets,omitempty"`
 	// Every member is up and reaches every other.
 	AllUp bool `protobuf:"varint,5,opt,name=all_up,json=allUp,proto3" json:"all_up,omitempty"`
 	// The highest epoch that any member has entered.
@@ -72,14 +682,16 @@ type ClusterStatus struct {
 	// What needs an operator, in plain words. Empty if nothing does.
 	Problems []string `protobuf:"bytes,8,rep,name=problems,proto3" json:"problems,omitempty"`
 	// What the cluster is mending by itself.
-	Notes         []string `protobuf:"bytes,9,rep,name=notes,proto3" json:"notes,omitempty"`
+	Notes []string `protobuf:"bytes,9,rep,name=notes,proto3" json:"notes,omitempty"`
+	// Members are joining or leaving, or data is still moving after that.
+	Changing      bool `protobuf:"varint,10,opt,name=changing,proto3" json:"changing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ClusterStatus) Reset() {
 	*x = ClusterStatus{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[1]
+	mi := &file_shoal_v1_admin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -91,7 +703,7 @@ func (x *ClusterStatus) String() string {
 func (*ClusterStatus) ProtoMessage() {}
 
 func (x *ClusterStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[1]
+	mi := &file_shoal_v1_admin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -104,7 +716,7 @@ func (x *ClusterStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterStatus.ProtoReflect.Descriptor instead.
 func (*ClusterStatus) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{1}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ClusterStatus) GetCluster() string {
@@ -128,7 +740,7 @@ func (x *ClusterStatus) GetMembers() []*MemberStatus {
 	return nil
 }
 
-func (x *ClusterStatus) GetBuckets() []*ClusterStatus_Bucket {
+func (x *ClusterStatus) GetBuckets() []*Bucket {
 	if x != nil {
 		return x.Buckets
 	}
@@ -170,6 +782,13 @@ func (x *ClusterStatus) GetNotes() []string {
 	return nil
 }
 
+func (x *ClusterStatus) GetChanging() bool {
+	if x != nil {
+		return x.Changing
+	}
+	return false
+}
+
 type MemberStatus struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Id      string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -206,14 +825,27 @@ type MemberStatus struct {
 	Problems         []string  `protobuf:"bytes,21,rep,name=problems,proto3" json:"problems,omitempty"`
 	Counters         *Counters `protobuf:"bytes,22,opt,name=counters,proto3" json:"counters,omitempty"`
 	// Its disk is too full to take writes.
-	DiskFull      bool `protobuf:"varint,23,opt,name=disk_full,json=diskFull,proto3" json:"disk_full,omitempty"`
+	DiskFull bool               `protobuf:"varint,23,opt,name=disk_full,json=diskFull,proto3" json:"disk_full,omitempty"`
+	State    MemberStatus_State `protobuf:"varint,24,opt,name=state,proto3,enum=shoal.v1.MemberStatus_State" json:"state,omitempty"`
+	// The fraction of all stored copies that it is to hold, from 0 to 1.
+	Share         float64 `protobuf:"fixed64,25,opt,name=share,proto3" json:"share,omitempty"`
+	ConfigVersion uint64  `protobuf:"varint,26,opt,name=config_version,json=configVersion,proto3" json:"config_version,omitempty"`
+	// In a change: the partitions that it must fill, and those that it has.
+	FillPartitions   uint32 `protobuf:"varint,27,opt,name=fill_partitions,json=fillPartitions,proto3" json:"fill_partitions,omitempty"`
+	FilledPartitions uint32 `protobuf:"varint,28,opt,name=filled_partitions,json=filledPartitions,proto3" json:"filled_partitions,omitempty"`
+	// Partitions that it no longer owns, and has yet to hand over and drop.
+	FormerPartitions uint32 `protobuf:"varint,29,opt,name=former_partitions,json=formerPartitions,proto3" json:"former_partitions,omitempty"`
+	// It has no part left to play in a change of its config.
+	Settled       bool                      `protobuf:"varint,30,opt,name=settled,proto3" json:"settled,omitempty"`
+	Holdings      []*MemberStatus_Holding   `protobuf:"bytes,31,rep,name=holdings,proto3" json:"holdings,omitempty"`
+	Candidates    []*MemberStatus_Candidate `protobuf:"bytes,32,rep,name=candidates,proto3" json:"candidates,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *MemberStatus) Reset() {
 	*x = MemberStatus{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[2]
+	mi := &file_shoal_v1_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -225,7 +857,7 @@ func (x *MemberStatus) String() string {
 func (*MemberStatus) ProtoMessage() {}
 
 func (x *MemberStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[2]
+	mi := &file_shoal_v1_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -238,7 +870,7 @@ func (x *MemberStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemberStatus.ProtoReflect.Descriptor instead.
 func (*MemberStatus) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{2}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *MemberStatus) GetId() string {
@@ -402,6 +1034,69 @@ func (x *MemberStatus) GetDiskFull() bool {
 	return false
 }
 
+func (x *MemberStatus) GetState() MemberStatus_State {
+	if x != nil {
+		return x.State
+	}
+	return MemberStatus_ACTIVE
+}
+
+func (x *MemberStatus) GetShare() float64 {
+	if x != nil {
+		return x.Share
+	}
+	return 0
+}
+
+func (x *MemberStatus) GetConfigVersion() uint64 {
+	if x != nil {
+		return x.ConfigVersion
+	}
+	return 0
+}
+
+func (x *MemberStatus) GetFillPartitions() uint32 {
+	if x != nil {
+		return x.FillPartitions
+	}
+	return 0
+}
+
+func (x *MemberStatus) GetFilledPartitions() uint32 {
+	if x != nil {
+		return x.FilledPartitions
+	}
+	return 0
+}
+
+func (x *MemberStatus) GetFormerPartitions() uint32 {
+	if x != nil {
+		return x.FormerPartitions
+	}
+	return 0
+}
+
+func (x *MemberStatus) GetSettled() bool {
+	if x != nil {
+		return x.Settled
+	}
+	return false
+}
+
+func (x *MemberStatus) GetHoldings() []*MemberStatus_Holding {
+	if x != nil {
+		return x.Holdings
+	}
+	return nil
+}
+
+func (x *MemberStatus) GetCandidates() []*MemberStatus_Candidate {
+	if x != nil {
+		return x.Candidates
+	}
+	return nil
+}
+
 // Counters count events since a member started.
 type Counters struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
@@ -423,13 +1118,19 @@ type Counters struct {
 	RecordsPurged uint64 `protobuf:"varint,12,opt,name=records_purged,json=recordsPurged,proto3" json:"records_purged,omitempty"`
 	DamageFound   uint64 `protobuf:"varint,13,opt,name=damage_found,json=damageFound,proto3" json:"damage_found,omitempty"`
 	Scrubs        uint64 `protobuf:"varint,14,opt,name=scrubs,proto3" json:"scrubs,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// Records that it took in fills and gave in handovers, and the bytes of
+	// those exchanges on the wire.
+	RecordsMoved uint64 `protobuf:"varint,15,opt,name=records_moved,json=recordsMoved,proto3" json:"records_moved,omitempty"`
+	MoveBytes    uint64 `protobuf:"varint,16,opt,name=move_bytes,json=moveBytes,proto3" json:"move_bytes,omitempty"`
+	// Records that it dropped, as a former owner or with their bucket.
+	RecordsDropped uint64 `protobuf:"varint,17,opt,name=records_dropped,json=recordsDropped,proto3" json:"records_dropped,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Counters) Reset() {
 	*x = Counters{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[3]
+	mi := &file_shoal_v1_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -441,7 +1142,7 @@ func (x *Counters) String() string {
 func (*Counters) ProtoMessage() {}
 
 func (x *Counters) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[3]
+	mi := &file_shoal_v1_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -454,7 +1155,7 @@ func (x *Counters) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counters.ProtoReflect.Descriptor instead.
 func (*Counters) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{3}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Counters) GetHintsStored() uint64 {
@@ -555,6 +1256,27 @@ func (x *Counters) GetScrubs() uint64 {
 	return 0
 }
 
+func (x *Counters) GetRecordsMoved() uint64 {
+	if x != nil {
+		return x.RecordsMoved
+	}
+	return 0
+}
+
+func (x *Counters) GetMoveBytes() uint64 {
+	if x != nil {
+		return x.MoveBytes
+	}
+	return 0
+}
+
+func (x *Counters) GetRecordsDropped() uint64 {
+	if x != nil {
+		return x.RecordsDropped
+	}
+	return 0
+}
+
 type InspectRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Bucket        string                 `protobuf:"bytes,1,opt,name=bucket,proto3" json:"bucket,omitempty"`
@@ -565,7 +1287,7 @@ type InspectRequest struct {
 
 func (x *InspectRequest) Reset() {
 	*x = InspectRequest{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[4]
+	mi := &file_shoal_v1_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -577,7 +1299,7 @@ func (x *InspectRequest) String() string {
 func (*InspectRequest) ProtoMessage() {}
 
 func (x *InspectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[4]
+	mi := &file_shoal_v1_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -590,7 +1312,7 @@ func (x *InspectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InspectRequest.ProtoReflect.Descriptor instead.
 func (*InspectRequest) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{4}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *InspectRequest) GetBucket() string {
@@ -618,7 +1340,7 @@ type Inspection struct {
 
 func (x *Inspection) Reset() {
 	*x = Inspection{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[5]
+	mi := &file_shoal_v1_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -630,7 +1352,7 @@ func (x *Inspection) String() string {
 func (*Inspection) ProtoMessage() {}
 
 func (x *Inspection) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[5]
+	mi := &file_shoal_v1_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -643,7 +1365,7 @@ func (x *Inspection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inspection.ProtoReflect.Descriptor instead.
 func (*Inspection) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{5}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Inspection) GetPartition() uint32 {
@@ -678,7 +1400,7 @@ type Copy struct {
 
 func (x *Copy) Reset() {
 	*x = Copy{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[6]
+	mi := &file_shoal_v1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -690,7 +1412,7 @@ func (x *Copy) String() string {
 func (*Copy) ProtoMessage() {}
 
 func (x *Copy) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[6]
+	mi := &file_shoal_v1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -703,7 +1425,7 @@ func (x *Copy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Copy.ProtoReflect.Descriptor instead.
 func (*Copy) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{6}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Copy) GetMember() string {
@@ -763,7 +1485,7 @@ type RepairRequest struct {
 
 func (x *RepairRequest) Reset() {
 	*x = RepairRequest{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[7]
+	mi := &file_shoal_v1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -775,7 +1497,7 @@ func (x *RepairRequest) String() string {
 func (*RepairRequest) ProtoMessage() {}
 
 func (x *RepairRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[7]
+	mi := &file_shoal_v1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -788,7 +1510,7 @@ func (x *RepairRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RepairRequest.ProtoReflect.Descriptor instead.
 func (*RepairRequest) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{7}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 type RepairProgress struct {
@@ -805,7 +1527,7 @@ type RepairProgress struct {
 
 func (x *RepairProgress) Reset() {
 	*x = RepairProgress{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[8]
+	mi := &file_shoal_v1_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -817,7 +1539,7 @@ func (x *RepairProgress) String() string {
 func (*RepairProgress) ProtoMessage() {}
 
 func (x *RepairProgress) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[8]
+	mi := &file_shoal_v1_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -830,7 +1552,7 @@ func (x *RepairProgress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RepairProgress.ProtoReflect.Descriptor instead.
 func (*RepairProgress) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{8}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *RepairProgress) GetStepsDone() uint32 {
@@ -868,29 +1590,31 @@ func (x *RepairProgress) GetExchangeBytes() uint64 {
 	return 0
 }
 
-type ClusterStatus_Bucket struct {
+// What it holds of a bucket, in the partitions that it owns.
+type MemberStatus_Holding struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	N             uint32                 `protobuf:"varint,2,opt,name=n,proto3" json:"n,omitempty"`
+	BucketId      uint32                 `protobuf:"varint,1,opt,name=bucket_id,json=bucketId,proto3" json:"bucket_id,omitempty"`
+	Keys          int64                  `protobuf:"varint,2,opt,name=keys,proto3" json:"keys,omitempty"`
+	Bytes         int64                  `protobuf:"varint,3,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *ClusterStatus_Bucket) Reset() {
-	*x = ClusterStatus_Bucket{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[9]
+func (x *MemberStatus_Holding) Reset() {
+	*x = MemberStatus_Holding{}
+	mi := &file_shoal_v1_admin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *ClusterStatus_Bucket) String() string {
+func (x *MemberStatus_Holding) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*ClusterStatus_Bucket) ProtoMessage() {}
+func (*MemberStatus_Holding) ProtoMessage() {}
 
-func (x *ClusterStatus_Bucket) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[9]
+func (x *MemberStatus_Holding) ProtoReflect() protoreflect.Message {
+	mi := &file_shoal_v1_admin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -901,23 +1625,91 @@ func (x *ClusterStatus_Bucket) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use ClusterStatus_Bucket.ProtoReflect.Descriptor instead.
-func (*ClusterStatus_Bucket) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{1, 0}
+// Deprecated: Use MemberStatus_Holding.ProtoReflect.Descriptor instead.
+func (*MemberStatus_Holding) Descriptor() ([]byte, []int) {
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{12, 0}
 }
 
-func (x *ClusterStatus_Bucket) GetName() string {
+func (x *MemberStatus_Holding) GetBucketId() uint32 {
+	if x != nil {
+		return x.BucketId
+	}
+	return 0
+}
+
+func (x *MemberStatus_Holding) GetKeys() int64 {
+	if x != nil {
+		return x.Keys
+	}
+	return 0
+}
+
+func (x *MemberStatus_Holding) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+// A blank node that has a member's name, and waits for Replace.
+type MemberStatus_Candidate struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Address       string                 `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MemberStatus_Candidate) Reset() {
+	*x = MemberStatus_Candidate{}
+	mi := &file_shoal_v1_admin_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MemberStatus_Candidate) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MemberStatus_Candidate) ProtoMessage() {}
+
+func (x *MemberStatus_Candidate) ProtoReflect() protoreflect.Message {
+	mi := &file_shoal_v1_admin_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MemberStatus_Candidate.ProtoReflect.Descriptor instead.
+func (*MemberStatus_Candidate) Descriptor() ([]byte, []int) {
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{12, 1}
+}
+
+func (x *MemberStatus_Candidate) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *MemberStatus_Candidate) GetName() string {
 	if x != nil {
 		return x.Name
 	}
 	return ""
 }
 
-func (x *ClusterStatus_Bucket) GetN() uint32 {
+func (x *MemberStatus_Candidate) GetAddress() string {
 	if x != nil {
-		return x.N
+		return x.Address
 	}
-	return 0
+	return ""
 }
 
 type Copy_Version struct {
@@ -934,7 +1726,7 @@ type Copy_Version struct {
 
 func (x *Copy_Version) Reset() {
 	*x = Copy_Version{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[10]
+	mi := &file_shoal_v1_admin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -946,7 +1738,7 @@ func (x *Copy_Version) String() string {
 func (*Copy_Version) ProtoMessage() {}
 
 func (x *Copy_Version) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[10]
+	mi := &file_shoal_v1_admin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -959,7 +1751,7 @@ func (x *Copy_Version) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Copy_Version.ProtoReflect.Descriptor instead.
 func (*Copy_Version) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{6, 0}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{16, 0}
 }
 
 func (x *Copy_Version) GetDot() string {
@@ -1015,7 +1807,7 @@ type Copy_ClockEntry struct {
 
 func (x *Copy_ClockEntry) Reset() {
 	*x = Copy_ClockEntry{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[11]
+	mi := &file_shoal_v1_admin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1027,7 +1819,7 @@ func (x *Copy_ClockEntry) String() string {
 func (*Copy_ClockEntry) ProtoMessage() {}
 
 func (x *Copy_ClockEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[11]
+	mi := &file_shoal_v1_admin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1040,7 +1832,7 @@ func (x *Copy_ClockEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Copy_ClockEntry.ProtoReflect.Descriptor instead.
 func (*Copy_ClockEntry) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{6, 1}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{16, 1}
 }
 
 func (x *Copy_ClockEntry) GetDot() string {
@@ -1062,20 +1854,56 @@ var File_shoal_v1_admin_proto protoreflect.FileDescriptor
 const file_shoal_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"\x14shoal/v1/admin.proto\x12\bshoal.v1\"\x0f\n" +
-	"\rStatusRequest\"\xeb\x02\n" +
+	"\rStatusRequest\"\xa1\x01\n" +
+	"\x06Bucket\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\f\n" +
+	"\x01n\x18\x02 \x01(\rR\x01n\x12\x15\n" +
+	"\x06ttl_ms\x18\x03 \x01(\x03R\x05ttlMs\x12\x16\n" +
+	"\x06newest\x18\x04 \x01(\bR\x06newest\x12\x12\n" +
+	"\x04keys\x18\x05 \x01(\x03R\x04keys\x12\x14\n" +
+	"\x05bytes\x18\x06 \x01(\x03R\x05bytes\x12\x1c\n" +
+	"\testimated\x18\a \x01(\bR\testimated\"8\n" +
+	"\n" +
+	"BucketList\x12*\n" +
+	"\abuckets\x18\x01 \x03(\v2\x10.shoal.v1.BucketR\abuckets\"\\\n" +
+	"\x13CreateBucketRequest\x12(\n" +
+	"\x06bucket\x18\x01 \x01(\v2\x10.shoal.v1.BucketR\x06bucket\x12\x1b\n" +
+	"\tmay_exist\x18\x02 \x01(\bR\bmayExist\"u\n" +
+	"\x10SetBucketRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
+	"\x06ttl_ms\x18\x02 \x01(\x03H\x00R\x05ttlMs\x88\x01\x01\x12\x1b\n" +
+	"\x06newest\x18\x03 \x01(\bH\x01R\x06newest\x88\x01\x01B\t\n" +
+	"\a_ttl_msB\t\n" +
+	"\a_newest\"'\n" +
+	"\x11DropBucketRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\";\n" +
+	"\rRemoveRequest\x12\x14\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\x12\x14\n" +
+	"\x05force\x18\x02 \x01(\bR\x05force\":\n" +
+	"\x0eReplaceRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05force\x18\x02 \x01(\bR\x05force\"l\n" +
+	"\aRemoval\x12\x10\n" +
+	"\x03ids\x18\x01 \x03(\tR\x03ids\x12\x12\n" +
+	"\x04lost\x18\x02 \x03(\tR\x04lost\x12\x14\n" +
+	"\x05risks\x18\x03 \x03(\tR\x05risks\x12%\n" +
+	"\x0econfig_version\x18\x04 \x01(\x04R\rconfigVersion\"%\n" +
+	"\x0fOkToStopRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\x0f\n" +
+	"\rOkToStopReply\"\xcd\x02\n" +
 	"\rClusterStatus\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12%\n" +
 	"\x0econfig_version\x18\x02 \x01(\x04R\rconfigVersion\x120\n" +
-	"\amembers\x18\x03 \x03(\v2\x16.shoal.v1.MemberStatusR\amembers\x128\n" +
-	"\abuckets\x18\x04 \x03(\v2\x1e.shoal.v1.ClusterStatus.BucketR\abuckets\x12\x15\n" +
+	"\amembers\x18\x03 \x03(\v2\x16.shoal.v1.MemberStatusR\amembers\x12*\n" +
+	"\abuckets\x18\x04 \x03(\v2\x10.shoal.v1.BucketR\abuckets\x12\x15\n" +
 	"\x06all_up\x18\x05 \x01(\bR\x05allUp\x12\x14\n" +
 	"\x05epoch\x18\x06 \x01(\x04R\x05epoch\x12\"\n" +
 	"\repoch_held_by\x18\a \x03(\tR\vepochHeldBy\x12\x1a\n" +
 	"\bproblems\x18\b \x03(\tR\bproblems\x12\x14\n" +
-	"\x05notes\x18\t \x03(\tR\x05notes\x1a*\n" +
-	"\x06Bucket\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12\f\n" +
-	"\x01n\x18\x02 \x01(\rR\x01n\"\xa8\x05\n" +
+	"\x05notes\x18\t \x03(\tR\x05notes\x12\x1a\n" +
+	"\bchanging\x18\n" +
+	" \x01(\bR\bchanging\"\x8a\n" +
+	"\n" +
 	"\fMemberStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -1106,8 +1934,33 @@ const file_shoal_v1_admin_proto_rawDesc = "" +
 	"\x11unsure_partitions\x18\x14 \x01(\rR\x10unsurePartitions\x12\x1a\n" +
 	"\bproblems\x18\x15 \x03(\tR\bproblems\x12.\n" +
 	"\bcounters\x18\x16 \x01(\v2\x12.shoal.v1.CountersR\bcounters\x12\x1b\n" +
-	"\tdisk_full\x18\x17 \x01(\bR\bdiskFullB\x15\n" +
-	"\x13_last_repair_ago_ms\"\xfb\x03\n" +
+	"\tdisk_full\x18\x17 \x01(\bR\bdiskFull\x122\n" +
+	"\x05state\x18\x18 \x01(\x0e2\x1c.shoal.v1.MemberStatus.StateR\x05state\x12\x14\n" +
+	"\x05share\x18\x19 \x01(\x01R\x05share\x12%\n" +
+	"\x0econfig_version\x18\x1a \x01(\x04R\rconfigVersion\x12'\n" +
+	"\x0ffill_partitions\x18\x1b \x01(\rR\x0efillPartitions\x12+\n" +
+	"\x11filled_partitions\x18\x1c \x01(\rR\x10filledPartitions\x12+\n" +
+	"\x11former_partitions\x18\x1d \x01(\rR\x10formerPartitions\x12\x18\n" +
+	"\asettled\x18\x1e \x01(\bR\asettled\x12:\n" +
+	"\bholdings\x18\x1f \x03(\v2\x1e.shoal.v1.MemberStatus.HoldingR\bholdings\x12@\n" +
+	"\n" +
+	"candidates\x18  \x03(\v2 .shoal.v1.MemberStatus.CandidateR\n" +
+	"candidates\x1aP\n" +
+	"\aHolding\x12\x1b\n" +
+	"\tbucket_id\x18\x01 \x01(\rR\bbucketId\x12\x12\n" +
+	"\x04keys\x18\x02 \x01(\x03R\x04keys\x12\x14\n" +
+	"\x05bytes\x18\x03 \x01(\x03R\x05bytes\x1aI\n" +
+	"\tCandidate\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
+	"\aaddress\x18\x03 \x01(\tR\aaddress\"7\n" +
+	"\x05State\x12\n" +
+	"\n" +
+	"\x06ACTIVE\x10\x00\x12\v\n" +
+	"\aJOINING\x10\x01\x12\v\n" +
+	"\aLEAVING\x10\x02\x12\b\n" +
+	"\x04LOST\x10\x03B\x15\n" +
+	"\x13_last_repair_ago_ms\"\xe8\x04\n" +
 	"\bCounters\x12!\n" +
 	"\fhints_stored\x18\x01 \x01(\x04R\vhintsStored\x12'\n" +
 	"\x0fhints_delivered\x18\x02 \x01(\x04R\x0ehintsDelivered\x12#\n" +
@@ -1123,7 +1976,11 @@ const file_shoal_v1_admin_proto_rawDesc = "" +
 	"\rsiblings_made\x18\v \x01(\x04R\fsiblingsMade\x12%\n" +
 	"\x0erecords_purged\x18\f \x01(\x04R\rrecordsPurged\x12!\n" +
 	"\fdamage_found\x18\r \x01(\x04R\vdamageFound\x12\x16\n" +
-	"\x06scrubs\x18\x0e \x01(\x04R\x06scrubs\":\n" +
+	"\x06scrubs\x18\x0e \x01(\x04R\x06scrubs\x12#\n" +
+	"\rrecords_moved\x18\x0f \x01(\x04R\frecordsMoved\x12\x1d\n" +
+	"\n" +
+	"move_bytes\x18\x10 \x01(\x04R\tmoveBytes\x12'\n" +
+	"\x0frecords_dropped\x18\x11 \x01(\x04R\x0erecordsDropped\":\n" +
 	"\x0eInspectRequest\x12\x16\n" +
 	"\x06bucket\x18\x01 \x01(\tR\x06bucket\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\"R\n" +
@@ -1159,11 +2016,19 @@ const file_shoal_v1_admin_proto_rawDesc = "" +
 	"\x05steps\x18\x02 \x01(\rR\x05steps\x12'\n" +
 	"\x0fhints_delivered\x18\x03 \x01(\x04R\x0ehintsDelivered\x12+\n" +
 	"\x11records_exchanged\x18\x04 \x01(\x04R\x10recordsExchanged\x12%\n" +
-	"\x0eexchange_bytes\x18\x05 \x01(\x04R\rexchangeBytes2\xbd\x01\n" +
+	"\x0eexchange_bytes\x18\x05 \x01(\x04R\rexchangeBytes2\xde\x04\n" +
 	"\x05Admin\x12:\n" +
 	"\x06Status\x12\x17.shoal.v1.StatusRequest\x1a\x17.shoal.v1.ClusterStatus\x129\n" +
 	"\aInspect\x12\x18.shoal.v1.InspectRequest\x1a\x14.shoal.v1.Inspection\x12=\n" +
-	"\x06Repair\x12\x17.shoal.v1.RepairRequest\x1a\x18.shoal.v1.RepairProgress0\x01B,Z*github.com/shoal/shoal/client/wireb\x06proto3"
+	"\x06Repair\x12\x17.shoal.v1.RepairRequest\x1a\x18.shoal.v1.RepairProgress0\x01\x128\n" +
+	"\aBuckets\x12\x17.shoal.v1.StatusRequest\x1a\x14.shoal.v1.BucketList\x12?\n" +
+	"\fCreateBucket\x12\x1d.shoal.v1.CreateBucketRequest\x1a\x10.shoal.v1.Bucket\x129\n" +
+	"\tSetBucket\x12\x1a.shoal.v1.SetBucketRequest\x1a\x10.shoal.v1.Bucket\x12;\n" +
+	"\n" +
+	"DropBucket\x12\x1b.shoal.v1.DropBucketRequest\x1a\x10.shoal.v1.Bucket\x124\n" +
+	"\x06Remove\x12\x17.shoal.v1.RemoveRequest\x1a\x11.shoal.v1.Removal\x126\n" +
+	"\aReplace\x12\x18.shoal.v1.ReplaceRequest\x1a\x11.shoal.v1.Removal\x12>\n" +
+	"\bOkToStop\x12\x19.shoal.v1.OkToStopRequest\x1a\x17.shoal.v1.OkToStopReplyB,Z*github.com/shoal/shoal/client/wireb\x06proto3"
 
 var (
 	file_shoal_v1_admin_proto_rawDescOnce sync.Once
@@ -1177,39 +2042,71 @@ func file_shoal_v1_admin_proto_rawDescGZIP() []byte {
 	return file_shoal_v1_admin_proto_rawDescData
 }
 
-var file_shoal_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_shoal_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_shoal_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_shoal_v1_admin_proto_goTypes = []any{
-	(*StatusRequest)(nil),        // 0: shoal.v1.StatusRequest
-	(*ClusterStatus)(nil),        // 1: shoal.v1.ClusterStatus
-	(*MemberStatus)(nil),         // 2: shoal.v1.MemberStatus
-	(*Counters)(nil),             // 3: shoal.v1.Counters
-	(*InspectRequest)(nil),       // 4: shoal.v1.InspectRequest
-	(*Inspection)(nil),           // 5: shoal.v1.Inspection
-	(*Copy)(nil),                 // 6: shoal.v1.Copy
-	(*RepairRequest)(nil),        // 7: shoal.v1.RepairRequest
-	(*RepairProgress)(nil),       // 8: shoal.v1.RepairProgress
-	(*ClusterStatus_Bucket)(nil), // 9: shoal.v1.ClusterStatus.Bucket
-	(*Copy_Version)(nil),         // 10: shoal.v1.Copy.Version
-	(*Copy_ClockEntry)(nil),      // 11: shoal.v1.Copy.ClockEntry
+	(MemberStatus_State)(0),        // 0: shoal.v1.MemberStatus.State
+	(*StatusRequest)(nil),          // 1: shoal.v1.StatusRequest
+	(*Bucket)(nil),                 // 2: shoal.v1.Bucket
+	(*BucketList)(nil),             // 3: shoal.v1.BucketList
+	(*CreateBucketRequest)(nil),    // 4: shoal.v1.CreateBucketRequest
+	(*SetBucketRequest)(nil),       // 5: shoal.v1.SetBucketRequest
+	(*DropBucketRequest)(nil),      // 6: shoal.v1.DropBucketRequest
+	(*RemoveRequest)(nil),          // 7: shoal.v1.RemoveRequest
+	(*ReplaceRequest)(nil),         // 8: shoal.v1.ReplaceRequest
+	(*Removal)(nil),                // 9: shoal.v1.Removal
+	(*OkToStopRequest)(nil),        // 10: shoal.v1.OkToStopRequest
+	(*OkToStopReply)(nil),          // 11: shoal.v1.OkToStopReply
+	(*ClusterStatus)(nil),          // 12: shoal.v1.ClusterStatus
+	(*MemberStatus)(nil),           // 13: shoal.v1.MemberStatus
+	(*Counters)(nil),               // 14: shoal.v1.Counters
+	(*InspectRequest)(nil),         // 15: shoal.v1.InspectRequest
+	(*Inspection)(nil),             // 16: shoal.v1.Inspection
+	(*Copy)(nil),                   // 17: shoal.v1.Copy
+	(*RepairRequest)(nil),          // 18: shoal.v1.RepairRequest
+	(*RepairProgress)(nil),         // 19: shoal.v1.RepairProgress
+	(*MemberStatus_Holding)(nil),   // 20: shoal.v1.MemberStatus.Holding
+	(*MemberStatus_Candidate)(nil), // 21: shoal.v1.MemberStatus.Candidate
+	(*Copy_Version)(nil),           // 22: shoal.v1.Copy.Version
+	(*Copy_ClockEntry)(nil),        // 23: shoal.v1.Copy.ClockEntry
 }
 var file_shoal_v1_admin_proto_depIdxs = []int32{
-	2,  // 0: shoal.v1.ClusterStatus.members:type_name -> shoal.v1.MemberStatus
-	9,  // 1: shoal.v1.ClusterStatus.buckets:type_name -> shoal.v1.ClusterStatus.Bucket
-	3,  // 2: shoal.v1.MemberStatus.counters:type_name -> shoal.v1.Counters
-	6,  // 3: shoal.v1.Inspection.copies:type_name -> shoal.v1.Copy
-	10, // 4: shoal.v1.Copy.versions:type_name -> shoal.v1.Copy.Version
-	11, // 5: shoal.v1.Copy.clock:type_name -> shoal.v1.Copy.ClockEntry
-	0,  // 6: shoal.v1.Admin.Status:input_type -> shoal.v1.StatusRequest
-	4,  // 7: shoal.v1.Admin.Inspect:input_type -> shoal.v1.InspectRequest
-	7,  // 8: shoal.v1.Admin.Repair:input_type -> shoal.v1.RepairRequest
-	1,  // 9: shoal.v1.Admin.Status:output_type -> shoal.v1.ClusterStatus
-	5,  // 10: shoal.v1.Admin.Inspect:output_type -> shoal.v1.Inspection
-	8,  // 11: shoal.v1.Admin.Repair:output_type -> shoal.v1.RepairProgress
-	9,  // [9:12] is the sub-list for method output_type
-	6,  // [6:9] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	2,  // 0: shoal.v1.BucketList.buckets:type_name -> shoal.v1.Bucket
+	2,  // 1: shoal.v1.CreateBucketRequest.bucket:type_name -> shoal.v1.Bucket
+	13, // 2: shoal.v1.ClusterStatus.members:type_name -> shoal.v1.MemberStatus
+	2,  // 3: shoal.v1.ClusterStatus.buckets:type_name -> shoal.v1.Bucket
+	14, // 4: shoal.v1.MemberStatus.counters:type_name -> shoal.v1.Counters
+	0,  // 5: shoal.v1.MemberStatus.state:type_name -> shoal.v1.MemberStatus.State
+	20, // 6: shoal.v1.MemberStatus.holdings:type_name -> shoal.v1.MemberStatus.Holding
+	21, // 7: shoal.v1.MemberStatus.candidates:type_name -> shoal.v1.MemberStatus.Candidate
+	17, // 8: shoal.v1.Inspection.copies:type_name -> shoal.v1.Copy
+	22, // 9: shoal.v1.Copy.versions:type_name -> shoal.v1.Copy.Version
+	23, // 10: shoal.v1.Copy.clock:type_name -> shoal.v1.Copy.ClockEntry
+	1,  // 11: shoal.v1.Admin.Status:input_type -> shoal.v1.StatusRequest
+	15, // 12: shoal.v1.Admin.Inspect:input_type -> shoal.v1.InspectRequest
+	18, // 13: shoal.v1.Admin.Repair:input_type -> shoal.v1.RepairRequest
+	1,  // 14: shoal.v1.Admin.Buckets:input_type -> shoal.v1.StatusRequest
+	4,  // 15: shoal.v1.Admin.CreateBucket:input_type -> shoal.v1.CreateBucketRequest
+	5,  // 16: shoal.v1.Admin.SetBucket:input_type -> shoal.v1.SetBucketRequest
+	6,  // 17: shoal.v1.Admin.DropBucket:input_type -> shoal.v1.DropBucketRequest
+	7,  // 18: shoal.v1.Admin.Remove:input_type -> shoal.v1.RemoveRequest
+	8,  // 19: shoal.v1.Admin.Replace:input_type -> shoal.v1.ReplaceRequest
+	10, // 20: shoal.v1.Admin.OkToStop:input_type -> shoal.v1.OkToStopRequest
+	12, // 21: shoal.v1.Admin.Status:output_type -> shoal.v1.ClusterStatus
+	16, // 22: shoal.v1.Admin.Inspect:output_type -> shoal.v1.Inspection
+	19, // 23: shoal.v1.Admin.Repair:output_type -> shoal.v1.RepairProgress
+	3,  // 24: shoal.v1.Admin.Buckets:output_type -> shoal.v1.BucketList
+	2,  // 25: shoal.v1.Admin.CreateBucket:output_type -> shoal.v1.Bucket
+	2,  // 26: shoal.v1.Admin.SetBucket:output_type -> shoal.v1.Bucket
+	2,  // 27: shoal.v1.Admin.DropBucket:output_type -> shoal.v1.Bucket
+	9,  // 28: shoal.v1.Admin.Remove:output_type -> shoal.v1.Removal
+	9,  // 29: shoal.v1.Admin.Replace:output_type -> shoal.v1.Removal
+	11, // 30: shoal.v1.Admin.OkToStop:output_type -> shoal.v1.OkToStopReply
+	21, // [21:31] is the sub-list for method output_type
+	11, // [11:21] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_shoal_v1_admin_proto_init() }
@@ -1217,19 +2114,21 @@ func file_shoal_v1_admin_proto_init() {
 	if File_shoal_v1_admin_proto != nil {
 		return
 	}
-	file_shoal_v1_admin_proto_msgTypes[2].OneofWrappers = []any{}
+	file_shoal_v1_admin_proto_msgTypes[4].OneofWrappers = []any{}
+	file_shoal_v1_admin_proto_msgTypes[12].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shoal_v1_admin_proto_rawDesc), len(file_shoal_v1_admin_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   12,
+			NumEnums:      1,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_shoal_v1_admin_proto_goTypes,
 		DependencyIndexes: file_shoal_v1_admin_proto_depIdxs,
+		EnumInfos:         file_shoal_v1_admin_proto_enumTypes,
 		MessageInfos:      file_shoal_v1_admin_proto_msgTypes,
 	}.Build()
 	File_shoal_v1_admin_proto = out.File

@@ -19,9 +19,16 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Admin_Status_FullMethodName  = "/shoal.v1.Admin/Status"
-	Admin_Inspect_FullMethodName = "/shoal.v1.Admin/Inspect"
-	Admin_Repair_FullMethodName  = "/shoal.v1.Admin/Repair"
+	Admin_Status_FullMethodName       = "/shoal.v1.Admin/Status"
+	Admin_Inspect_FullMethodName      = "/shoal.v1.Admin/Inspect"
+	Admin_Repair_FullMethodName       = "/shoal.v1.Admin/Repair"
+	Admin_Buckets_FullMethodName      = "/shoal.v1.Admin/Buckets"
+	Admin_CreateBucket_FullMethodName = "/shoal.v1.Admin/CreateBucket"
+	Admin_SetBucket_FullMethodName    = "/shoal.v1.Admin/SetBucket"
+	Admin_DropBucket_FullMethodName   = "/shoal.v1.Admin/DropBucket"
+	Admin_Remove_FullMethodName       = "/shoal.v1.Admin/Remove"
+	Admin_Replace_FullMethodName      = "/shoal.v1.Admin/Replace"
+	Admin_OkToStop_FullMethodName     = "/shoal.v1.Admin/OkToStop"
 )
 
 // AdminClient is the client API for Admin service.
@@ -37,6 +44,21 @@ type AdminClient interface {
 	// Repair delivers all hints, then makes all owners equal. When it ends well,
 	// every write acknowledged before it began is on all its owners.
 	Repair(ctx context.Context, in *RepairRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RepairProgress], error)
+	// Buckets lists the buckets, with their sizes.
+	Buckets(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*BucketList, error)
+	// CreateBucket fails with PRECONDITION if the name is taken.
+	CreateBucket(ctx context.Context, in *CreateBucketRequest, opts ...grpc.CallOption) (*Bucket, error)
+	// SetBucket changes the settings that are given.
+	SetBucket(ctx context.Context, in *SetBucketRequest, opts ...grpc.CallOption) (*Bucket, error)
+	// DropBucket deletes a bucket and all that it holds.
+	DropBucket(ctx context.Context, in *DropBucketRequest, opts ...grpc.CallOption) (*Bucket, error)
+	// Remove begins to take members out of the cluster. They are gone once
+	// Status no longer lists them.
+	Remove(ctx context.Context, in *RemoveRequest, opts ...grpc.CallOption) (*Removal, error)
+	// Replace removes a member, and admits the blank node that waits under its name.
+	Replace(ctx context.Context, in *ReplaceRequest, opts ...grpc.CallOption) (*Removal, error)
+	// OkToStop fails with UNAVAILABLE if stopping a member now would fail Quorum requests.
+	OkToStop(ctx context.Context, in *OkToStopRequest, opts ...grpc.CallOption) (*OkToStopReply, error)
 }
 
 type adminClient struct {
@@ -86,6 +108,76 @@ func (c *adminClient) Repair(ctx context.Context, in *RepairRequest, opts ...grp
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Admin_RepairClient = grpc.ServerStreamingClient[RepairProgress]
 
+func (c *adminClient) Buckets(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*BucketList, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(BucketList)
+	err := c.cc.Invoke(ctx, Admin_Buckets_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) CreateBucket(ctx context.Context, in *CreateBucketRequest, opts ...grpc.CallOption) (*Bucket, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Bucket)
+	err := c.cc.Invoke(ctx, Admin_CreateBucket_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) SetBucket(ctx context.Context, in *SetBucketRequest, opts ...grpc.CallOption) (*Bucket, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Bucket)
+	err := c.cc.Invoke(ctx, Admin_SetBucket_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) DropBucket(ctx context.Context, in *DropBucketRequest, opts ...grpc.CallOption) (*Bucket, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Bucket)
+	err := c.cc.Invoke(ctx, Admin_DropBucket_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) Remove(ctx context.Context, in *RemoveRequest, opts ...grpc.CallOption) (*Removal, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Removal)
+	err := c.cc.Invoke(ctx, Admin_Remove_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) Replace(ctx context.Context, in *ReplaceRequest, opts ...grpc.CallOption) (*Removal, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Removal)
+	err := c.cc.Invoke(ctx, Admin_Replace_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) OkToStop(ctx context.Context, in *OkToStopRequest, opts ...grpc.CallOption) (*OkToStopReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(OkToStopReply)
+	err := c.cc.Invoke(ctx, Admin_OkToStop_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AdminServer is the server API for Admin service.
 // All implementations must embed UnimplementedAdminServer
 // for forward compatibility.
@@ -99,6 +191,21 @@ type AdminServer interface {
 	// Repair delivers all hints, then makes all owners equal. When it ends well,
 	// every write acknowledged before it began is on all its owners.
 	Repair(*RepairRequest, grpc.ServerStreamingServer[RepairProgress]) error
+	// Buckets lists the buckets, with their sizes.
+	Buckets(context.Context, *StatusRequest) (*BucketList, error)
+	// CreateBucket fails with PRECONDITION if the name is taken.
+	CreateBucket(context.Context, *CreateBucketRequest) (*Bucket, error)
+	// SetBucket changes the settings that are given.
+	SetBucket(context.Context, *SetBucketRequest) (*Bucket, error)
+	// DropBucket deletes a bucket and all that it holds.
+	DropBucket(context.Context, *DropBucketRequest) (*Bucket, error)
+	// Remove begins to take members out of the cluster. They are gone once
+	// Status no longer lists them.
+	Remove(context.Context, *RemoveRequest) (*Removal, error)
+	// Replace removes a member, and admits the blank node that waits under its name.
+	Replace(context.Context, *ReplaceRequest) (*Removal, error)
+	// OkToStop fails with UNAVAILABLE if stopping a member now would fail Quorum requests.
+	OkToStop(context.Context, *OkToStopRequest) (*OkToStopReply, error)
 	mustEmbedUnimplementedAdminServer()
 }
 
@@ -117,6 +224,27 @@ func (UnimplementedAdminServer) Inspect(context.Context, *InspectRequest) (*Insp
 }
 func (UnimplementedAdminServer) Repair(*RepairRequest, grpc.ServerStreamingServer[RepairProgress]) error {
 	return status.Error(codes.Unimplemented, "method Repair not implemented")
+}
+func (UnimplementedAdminServer) Buckets(context.Context, *StatusRequest) (*BucketList, error) {
+	return nil, status.Error(codes.Unimplemented, "method Buckets not implemented")
+}
+func (UnimplementedAdminServer) CreateBucket(context.Context, *CreateBucketRequest) (*Bucket, error) {
+	return nil, status.Error(codes.Unimplemented, "method CreateBucket not implemented")
+}
+func (UnimplementedAdminServer) SetBucket(context.Context, *SetBucketRequest) (*Bucket, error) {
+	return nil, status.Error(codes.Unimplemented, "method SetBucket not implemented")
+}
+func (UnimplementedAdminServer) DropBucket(context.Context, *DropBucketRequest) (*Bucket, error) {
+	return nil, status.Error(codes.Unimplemented, "method DropBucket not implemented")
+}
+func (UnimplementedAdminServer) Remove(context.Context, *RemoveRequest) (*Removal, error) {
+	return nil, status.Error(codes.Unimplemented, "method Remove not implemented")
+}
+func (UnimplementedAdminServer) Replace(context.Context, *ReplaceRequest) (*Removal, error) {
+	return nil, status.Error(codes.Unimplemented, "method Replace not implemented")
+}
+func (UnimplementedAdminServer) OkToStop(context.Context, *OkToStopRequest) (*OkToStopReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method OkToStop not implemented")
 }
 func (UnimplementedAdminServer) mustEmbedUnimplementedAdminServer() {}
 func (UnimplementedAdminServer) testEmbeddedByValue()               {}
@@ -186,6 +314,132 @@ func _Admin_Repair_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Admin_RepairServer = grpc.ServerStreamingServer[RepairProgress]
 
+func _Admin_Buckets_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(StatusRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).Buckets(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_Buckets_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).Buckets(ctx, req.(*StatusRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_CreateBucket_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CreateBucketRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).CreateBucket(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_CreateBucket_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).CreateBucket(ctx, req.(*CreateBucketRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_SetBucket_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SetBucketRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).SetBucket(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_SetBucket_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).SetBucket(ctx, req.(*SetBucketRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_DropBucket_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DropBucketRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).DropBucket(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_DropBucket_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).DropBucket(ctx, req.(*DropBucketRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_Remove_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RemoveRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).Remove(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_Remove_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).Remove(ctx, req.(*RemoveRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_Replace_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReplaceRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).Replace(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_Replace_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).Replace(ctx, req.(*ReplaceRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_OkToStop_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(OkToStopRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).OkToStop(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_OkToStop_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).OkToStop(ctx, req.(*OkToStopRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Admin_ServiceDesc is the grpc.ServiceDesc for Admin service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -200,6 +454,34 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Inspect",
 			Handler:    _Admin_Inspect_Handler,
+		},
+		{
+			MethodName: "Buckets",
+			Handler:    _Admin_Buckets_Handler,
+		},
+		{
+			MethodName: "CreateBucket",
+			Handler:    _Admin_CreateBucket_Handler,
+		},
+		{
+			MethodName: "SetBucket",
+			Handler:    _Admin_SetBucket_Handler,
+		},
+		{
+			MethodName: "DropBucket",
+			Handler:    _Admin_DropBucket_Handler,
+		},
+		{
+			MethodName: "Remove",
+			Handler:    _Admin_Remove_Handler,
+		},
+		{
+			MethodName: "Replace",
+			Handler:    _Admin_Replace_Handler,
+		},
+		{
+			MethodName: "OkToStop",
+			Handler:    _Admin_OkToStop_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -51,7 +51,9 @@ func (f *Failure) GRPCStatus() *status.Status {
 		code = codes.InvalidArgument
 	case Code_NO_BUCKET:
 		code = codes.NotFound
-	case Code_UNAVAILABLE, Code_UNREACHABLE:
+	case Code_PRECONDITION:
+		code = codes.FailedPrecondition
+	case Code_UNAVAILABLE, Code_UNREACHABLE, Code_STALE:
 		code = codes.Unavailable
 	case Code_INDETERMINATE:
 		code = codes.DeadlineExceeded

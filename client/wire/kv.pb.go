@@ -86,6 +86,10 @@ const (
 	Code_BUSY          Code = 6
 	// The request did not get as far as the member.
 	Code_UNREACHABLE Code = 7
+	// The key, bucket or cluster is not as the request requires.
+	Code_PRECONDITION Code = 8
+	// Between members: the request was planned on an old layout.
+	Code_STALE Code = 9
 )
 
 // Enum value maps for Code.
@@ -99,6 +103,8 @@ var (
 		5: "INDETERMINATE",
 		6: "BUSY",
 		7: "UNREACHABLE",
+		8: "PRECONDITION",
+		9: "STALE",
 	}
 	Code_value = map[string]int32{
 		"INTERNAL":      0,
@@ -109,6 +115,8 @@ var (
 		"INDETERMINATE": 5,
 		"BUSY":          6,
 		"UNREACHABLE":   7,
+		"PRECONDITION":  8,
+		"STALE":         9,
 	}
 )
 
@@ -208,7 +216,9 @@ type GetRequest struct {
 	Key         []byte       `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
 	Consistency *Consistency `protobuf:"bytes,3,opt,name=consistency,proto3" json:"consistency,omitempty"`
 	// Saves making a version that the caller will not use.
-	OmitVersion   bool `protobuf:"varint,4,opt,name=omit_version,json=omitVersion,proto3" json:"omit_version,omitempty"`
+	OmitVersion bool `protobuf:"varint,4,opt,name=omit_version,json=omitVersion,proto3" json:"omit_version,omitempty"`
+	// Fill in the entry's tag.
+	WithTag       bool `protobuf:"varint,5,opt,name=with_tag,json=withTag,proto3" json:"with_tag,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -271,6 +281,87 @@ func (x *GetRequest) GetOmitVersion() bool {
 	return false
 }
 
+func (x *GetRequest) GetWithTag() bool {
+	if x != nil {
+		return x.WithTag
+	}
+	return false
+}
+
+// A Condition is what a key must be like for a write to go ahead. It is no
+// lock: across a failover two writes can both pass, and both are kept.
+type Condition struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The key has no live value.
+	Absent bool `protobuf:"varint,1,opt,name=absent,proto3" json:"absent,omitempty"`
+	// The key has a live value.
+	Present bool `protobuf:"varint,2,opt,name=present,proto3" json:"present,omitempty"`
+	// The key has the live values that came with the request's version, and no others.
+	Unchanged bool `protobuf:"varint,3,opt,name=unchanged,proto3" json:"unchanged,omitempty"`
+	// The key's tag is one of these.
+	Tags          []string `protobuf:"bytes,4,rep,name=tags,proto3" json:"tags,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Condition) Reset() {
+	*x = Condition{}
+	mi := &file_shoal_v1_kv_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Condition) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Condition) ProtoMessage() {}
+
+func (x *Condition) ProtoReflect() protoreflect.Message {
+	mi := &file_shoal_v1_kv_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Condition.ProtoReflect.Descriptor instead.
+func (*Condition) Descriptor() ([]byte, []int) {
+	return file_shoal_v1_kv_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Condition) GetAbsent() bool {
+	if x != nil {
+		return x.Absent
+	}
+	return false
+}
+
+func (x *Condition) GetPresent() bool {
+	if x != nil {
+		return x.Present
+	}
+	return false
+}
+
+func (x *Condition) GetUnchanged() bool {
+	if x != nil {
+		return x.Unchanged
+	}
+	return false
+}
+
+func (x *Condition) GetTags() []string {
+	if x != nil {
+		return x.Tags
+	}
+	return nil
+}
+
 type PutRequest struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Bucket      string                 `protobuf:"bytes,1,opt,name=bucket,proto3" json:"bucket,omitempty"`
@@ -283,17 +374,20 @@ type PutRequest struct {
 	NoSync      bool   `protobuf:"varint,5,opt,name=no_sync,json=noSync,proto3" json:"no_sync,omitempty"`
 	Value       []byte `protobuf:"bytes,6,opt,name=value,proto3" json:"value,omitempty"`
 	ContentType string `protobuf:"bytes,7,opt,name=content_type,json=contentType,proto3" json:"content_type,omitempty"`
-	// The value expires after this long. Zero means never.
+	// The value expires after this long. Zero means never; unset, the bucket's TTL.
 	TtlMs *int64 `protobuf:"varint,8,opt,name=ttl_ms,json=ttlMs,proto3,oneof" json:"ttl_ms,omitempty"`
 	// The value expires at this time, in milliseconds since 1970. Not with ttl_ms.
-	ExpiresMs     int64 `protobuf:"varint,9,opt,name=expires_ms,json=expiresMs,proto3" json:"expires_ms,omitempty"`
+	ExpiresMs int64      `protobuf:"varint,9,opt,name=expires_ms,json=expiresMs,proto3" json:"expires_ms,omitempty"`
+	Condition *Condition `protobuf:"bytes,10,opt,name=condition,proto3" json:"condition,omitempty"`
+	// If no TTL applies, the value expires when those that it replaces would have.
+	KeepExpiry    bool `protobuf:"varint,11,opt,name=keep_expiry,json=keepExpiry,proto3" json:"keep_expiry,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PutRequest) Reset() {
 	*x = PutRequest{}
-	mi := &file_shoal_v1_kv_proto_msgTypes[2]
+	mi := &file_shoal_v1_kv_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -305,7 +399,7 @@ func (x *PutRequest) String() string {
 func (*PutRequest) ProtoMessage() {}
 
 func (x *PutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_kv_proto_msgTypes[2]
+	mi := &file_shoal_v1_kv_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -318,7 +412,7 @@ func (x *PutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutRequest.ProtoReflect.Descriptor instead.
 func (*PutRequest) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_kv_proto_rawDescGZIP(), []int{2}
+	return file_shoal_v1_kv_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *PutRequest) GetBucket() string {
@@ -384,21 +478,36 @@ func (x *PutRequest) GetExpiresMs() int64 {
 	return 0
 }
 
+func (x *PutRequest) GetCondition() *Condition {
+	if x != nil {
+		return x.Condition
+	}
+	return nil
+}
+
+func (x *PutRequest) GetKeepExpiry() bool {
+	if x != nil {
+		return x.KeepExpiry
+	}
+	return false
+}
+
 type DeleteRequest struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Bucket      string                 `protobuf:"bytes,1,opt,name=bucket,proto3" json:"bucket,omitempty"`
 	Key         []byte                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
 	Consistency *Consistency           `protobuf:"bytes,3,opt,name=consistency,proto3" json:"consistency,omitempty"`
 	// As in PutRequest.
-	Version       *string `protobuf:"bytes,4,opt,name=version,proto3,oneof" json:"version,omitempty"`
-	NoSync        bool    `protobuf:"varint,5,opt,name=no_sync,json=noSync,proto3" json:"no_sync,omitempty"`
+	Version       *string    `protobuf:"bytes,4,opt,name=version,proto3,oneof" json:"version,omitempty"`
+	NoSync        bool       `protobuf:"varint,5,opt,name=no_sync,json=noSync,proto3" json:"no_sync,omitempty"`
+	Condition     *Condition `protobuf:"bytes,6,opt,name=condition,proto3" json:"condition,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DeleteRequest) Reset() {
 	*x = DeleteRequest{}
-	mi := &file_shoal_v1_kv_proto_msgTypes[3]
+	mi := &file_shoal_v1_kv_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -410,7 +519,7 @@ func (x *DeleteRequest) String() string {
 func (*DeleteRequest) ProtoMessage() {}
 
 func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_kv_proto_msgTypes[3]
+	mi := &file_shoal_v1_kv_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -423,7 +532,7 @@ func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRequest.ProtoReflect.Descriptor instead.
 func (*DeleteRequest) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_kv_proto_rawDescGZIP(), []int{3}
+	return file_shoal_v1_kv_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *DeleteRequest) GetBucket() string {
@@ -461,20 +570,106 @@ func (x *DeleteRequest) GetNoSync() bool {
 	return false
 }
 
+func (x *DeleteRequest) GetCondition() *Condition {
+	if x != nil {
+		return x.Condition
+	}
+	return nil
+}
+
+type IncrRequest struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Bucket      string                 `protobuf:"bytes,1,opt,name=bucket,proto3" json:"bucket,omitempty"`
+	Key         []byte                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	Consistency *Consistency           `protobuf:"bytes,3,opt,name=consistency,proto3" json:"consistency,omitempty"`
+	Delta       int64                  `protobuf:"zigzag64,4,opt,name=delta,proto3" json:"delta,omitempty"`
+	// As in PutRequest. If no TTL applies, the counter keeps its expiry.
+	TtlMs         *int64 `protobuf:"varint,5,opt,name=ttl_ms,json=ttlMs,proto3,oneof" json:"ttl_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IncrRequest) Reset() {
+	*x = IncrRequest{}
+	mi := &file_shoal_v1_kv_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IncrRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IncrRequest) ProtoMessage() {}
+
+func (x *IncrRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shoal_v1_kv_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IncrRequest.ProtoReflect.Descriptor instead.
+func (*IncrRequest) Descriptor() ([]byte, []int) {
+	return file_shoal_v1_kv_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *IncrRequest) GetBucket() string {
+	if x != nil {
+		return x.Bucket
+	}
+	return ""
+}
+
+func (x *IncrRequest) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *IncrRequest) GetConsistency() *Consistency {
+	if x != nil {
+		return x.Consistency
+	}
+	return nil
+}
+
+func (x *IncrRequest) GetDelta() int64 {
+	if x != nil {
+		return x.Delta
+	}
+	return 0
+}
+
+func (x *IncrRequest) GetTtlMs() int64 {
+	if x != nil && x.TtlMs != nil {
+		return *x.TtlMs
+	}
+	return 0
+}
+
 type Value struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Data        []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
 	ContentType string                 `protobuf:"bytes,2,opt,name=content_type,json=contentType,proto3" json:"content_type,omitempty"`
 	// Wall times in milliseconds since 1970. An expiry of zero means never.
-	WrittenMs     int64 `protobuf:"varint,3,opt,name=written_ms,json=writtenMs,proto3" json:"written_ms,omitempty"`
-	ExpiresMs     int64 `protobuf:"varint,4,opt,name=expires_ms,json=expiresMs,proto3" json:"expires_ms,omitempty"`
+	WrittenMs int64 `protobuf:"varint,3,opt,name=written_ms,json=writtenMs,proto3" json:"written_ms,omitempty"`
+	ExpiresMs int64 `protobuf:"varint,4,opt,name=expires_ms,json=expiresMs,proto3" json:"expires_ms,omitempty"`
+	// The data is a counter's total, in decimal.
+	Counter       bool `protobuf:"varint,5,opt,name=counter,proto3" json:"counter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Value) Reset() {
 	*x = Value{}
-	mi := &file_shoal_v1_kv_proto_msgTypes[4]
+	mi := &file_shoal_v1_kv_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -486,7 +681,7 @@ func (x *Value) String() string {
 func (*Value) ProtoMessage() {}
 
 func (x *Value) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_kv_proto_msgTypes[4]
+	mi := &file_shoal_v1_kv_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -499,7 +694,7 @@ func (x *Value) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Value.ProtoReflect.Descriptor instead.
 func (*Value) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_kv_proto_rawDescGZIP(), []int{4}
+	return file_shoal_v1_kv_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Value) GetData() []byte {
@@ -530,6 +725,13 @@ func (x *Value) GetExpiresMs() int64 {
 	return 0
 }
 
+func (x *Value) GetCounter() bool {
+	if x != nil {
+		return x.Counter
+	}
+	return false
+}
+
 type Entry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Set in scans only.
@@ -540,14 +742,16 @@ type Entry struct {
 	// A sloppy read heard from fewer owners than its count.
 	Degraded bool `protobuf:"varint,4,opt,name=degraded,proto3" json:"degraded,omitempty"`
 	// A sloppy read heard from no owner, so an absent key may well exist.
-	NoOwner       bool `protobuf:"varint,5,opt,name=no_owner,json=noOwner,proto3" json:"no_owner,omitempty"`
+	NoOwner bool `protobuf:"varint,5,opt,name=no_owner,json=noOwner,proto3" json:"no_owner,omitempty"`
+	// Names the live values. Every member gives the same tag for the same ones.
+	Tag           string `protobuf:"bytes,6,opt,name=tag,proto3" json:"tag,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Entry) Reset() {
 	*x = Entry{}
-	mi := &file_shoal_v1_kv_proto_msgTypes[5]
+	mi := &file_shoal_v1_kv_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -559,7 +763,7 @@ func (x *Entry) String() string {
 func (*Entry) ProtoMessage() {}
 
 func (x *Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_kv_proto_msgTypes[5]
+	mi := &file_shoal_v1_kv_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -572,7 +776,7 @@ func (x *Entry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Entry.ProtoReflect.Descriptor instead.
 func (*Entry) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_kv_proto_rawDescGZIP(), []int{5}
+	return file_shoal_v1_kv_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Entry) GetKey() []byte {
@@ -610,6 +814,13 @@ func (x *Entry) GetNoOwner() bool {
 	return false
 }
 
+func (x *Entry) GetTag() string {
+	if x != nil {
+		return x.Tag
+	}
+	return ""
+}
+
 type ScanRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Bucket string                 `protobuf:"bytes,1,opt,name=bucket,proto3" json:"bucket,omitempty"`
@@ -628,7 +839,7 @@ type ScanRequest struct {
 
 func (x *ScanRequest) Reset() {
 	*x = ScanRequest{}
-	mi := &file_shoal_v1_kv_proto_msgTypes[6]
+	mi := &file_shoal_v1_kv_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -640,7 +851,7 @@ func (x *ScanRequest) String() string {
 func (*ScanRequest) ProtoMessage() {}
 
 func (x *ScanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_kv_proto_msgTypes[6]
+	mi := &file_shoal_v1_kv_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -653,7 +864,7 @@ func (x *ScanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScanRequest.ProtoReflect.Descriptor instead.
 func (*ScanRequest) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_kv_proto_rawDescGZIP(), []int{6}
+	return file_shoal_v1_kv_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ScanRequest) GetBucket() string {
@@ -710,7 +921,7 @@ type Page struct {
 
 func (x *Page) Reset() {
 	*x = Page{}
-	mi := &file_shoal_v1_kv_proto_msgTypes[7]
+	mi := &file_shoal_v1_kv_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -722,7 +933,7 @@ func (x *Page) String() string {
 func (*Page) ProtoMessage() {}
 
 func (x *Page) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_kv_proto_msgTypes[7]
+	mi := &file_shoal_v1_kv_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -735,7 +946,7 @@ func (x *Page) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Page.ProtoReflect.Descriptor instead.
 func (*Page) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_kv_proto_rawDescGZIP(), []int{7}
+	return file_shoal_v1_kv_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Page) GetEntries() []*Entry {
@@ -760,7 +971,7 @@ type LayoutRequest struct {
 
 func (x *LayoutRequest) Reset() {
 	*x = LayoutRequest{}
-	mi := &file_shoal_v1_kv_proto_msgTypes[8]
+	mi := &file_shoal_v1_kv_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -772,7 +983,7 @@ func (x *LayoutRequest) String() string {
 func (*LayoutRequest) ProtoMessage() {}
 
 func (x *LayoutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_kv_proto_msgTypes[8]
+	mi := &file_shoal_v1_kv_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -785,7 +996,7 @@ func (x *LayoutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LayoutRequest.ProtoReflect.Descriptor instead.
 func (*LayoutRequest) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_kv_proto_rawDescGZIP(), []int{8}
+	return file_shoal_v1_kv_proto_rawDescGZIP(), []int{10}
 }
 
 type LayoutReply struct {
@@ -804,7 +1015,7 @@ type LayoutReply struct {
 
 func (x *LayoutReply) Reset() {
 	*x = LayoutReply{}
-	mi := &file_shoal_v1_kv_proto_msgTypes[9]
+	mi := &file_shoal_v1_kv_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -816,7 +1027,7 @@ func (x *LayoutReply) String() string {
 func (*LayoutReply) ProtoMessage() {}
 
 func (x *LayoutReply) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_kv_proto_msgTypes[9]
+	mi := &file_shoal_v1_kv_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -829,7 +1040,7 @@ func (x *LayoutReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LayoutReply.ProtoReflect.Descriptor instead.
 func (*LayoutReply) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_kv_proto_rawDescGZIP(), []int{9}
+	return file_shoal_v1_kv_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *LayoutReply) GetCluster() string {
@@ -884,14 +1095,18 @@ type Frame struct {
 	LastChunk bool   `protobuf:"varint,3,opt,name=last_chunk,json=lastChunk,proto3" json:"last_chunk,omitempty"`
 	// From the member: its monotonic clock. To the member: what to add to the
 	// deadlines in this frame to put them on that clock. In microseconds.
-	ClockUs       int64 `protobuf:"zigzag64,4,opt,name=clock_us,json=clockUs,proto3" json:"clock_us,omitempty"`
+	ClockUs int64 `protobuf:"zigzag64,4,opt,name=clock_us,json=clockUs,proto3" json:"clock_us,omitempty"`
+	// From the member: the version of its layout.
+	Version uint64 `protobuf:"varint,5,opt,name=version,proto3" json:"version,omitempty"`
+	// From the member: it is about to stop, so use another if there is one.
+	Draining      bool `protobuf:"varint,6,opt,name=draining,proto3" json:"draining,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_shoal_v1_kv_proto_msgTypes[10]
+	mi := &file_shoal_v1_kv_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -903,7 +1118,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_kv_proto_msgTypes[10]
+	mi := &file_shoal_v1_kv_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -916,7 +1131,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_kv_proto_rawDescGZIP(), []int{10}
+	return file_shoal_v1_kv_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Frame) GetMessages() []byte {
@@ -947,22 +1162,38 @@ func (x *Frame) GetClockUs() int64 {
 	return 0
 }
 
+func (x *Frame) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Frame) GetDraining() bool {
+	if x != nil {
+		return x.Draining
+	}
+	return false
+}
+
 type Failure struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Code    Code                   `protobuf:"varint,1,opt,name=code,proto3,enum=shoal.v1.Code" json:"code,omitempty"`
 	Message string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
 	// For a level that was not met: how many had to answer, how many did, and
 	// who did not.
-	Needed        uint32             `protobuf:"varint,3,opt,name=needed,proto3" json:"needed,omitempty"`
-	Answered      uint32             `protobuf:"varint,4,opt,name=answered,proto3" json:"answered,omitempty"`
-	Missing       []*Failure_Missing `protobuf:"bytes,5,rep,name=missing,proto3" json:"missing,omitempty"`
+	Needed   uint32             `protobuf:"varint,3,opt,name=needed,proto3" json:"needed,omitempty"`
+	Answered uint32             `protobuf:"varint,4,opt,name=answered,proto3" json:"answered,omitempty"`
+	Missing  []*Failure_Missing `protobuf:"bytes,5,rep,name=missing,proto3" json:"missing,omitempty"`
+	// For STALE: the version of the config that the member has.
+	Version       uint64 `protobuf:"varint,6,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_shoal_v1_kv_proto_msgTypes[11]
+	mi := &file_shoal_v1_kv_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -974,7 +1205,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_kv_proto_msgTypes[11]
+	mi := &file_shoal_v1_kv_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -987,7 +1218,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_kv_proto_rawDescGZIP(), []int{11}
+	return file_shoal_v1_kv_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Failure) GetCode() Code {
@@ -1025,6 +1256,13 @@ func (x *Failure) GetMissing() []*Failure_Missing {
 	return nil
 }
 
+func (x *Failure) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
 type LayoutReply_Member struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            uint64                 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1036,7 +1274,7 @@ type LayoutReply_Member struct {
 
 func (x *LayoutReply_Member) Reset() {
 	*x = LayoutReply_Member{}
-	mi := &file_shoal_v1_kv_proto_msgTypes[12]
+	mi := &file_shoal_v1_kv_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1048,7 +1286,7 @@ func (x *LayoutReply_Member) String() string {
 func (*LayoutReply_Member) ProtoMessage() {}
 
 func (x *LayoutReply_Member) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_kv_proto_msgTypes[12]
+	mi := &file_shoal_v1_kv_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1061,7 +1299,7 @@ func (x *LayoutReply_Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LayoutReply_Member.ProtoReflect.Descriptor instead.
 func (*LayoutReply_Member) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_kv_proto_rawDescGZIP(), []int{9, 0}
+	return file_shoal_v1_kv_proto_rawDescGZIP(), []int{11, 0}
 }
 
 func (x *LayoutReply_Member) GetId() uint64 {
@@ -1095,7 +1333,7 @@ type LayoutReply_Bucket struct {
 
 func (x *LayoutReply_Bucket) Reset() {
 	*x = LayoutReply_Bucket{}
-	mi := &file_shoal_v1_kv_proto_msgTypes[13]
+	mi := &file_shoal_v1_kv_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1107,7 +1345,7 @@ func (x *LayoutReply_Bucket) String() string {
 func (*LayoutReply_Bucket) ProtoMessage() {}
 
 func (x *LayoutReply_Bucket) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_kv_proto_msgTypes[13]
+	mi := &file_shoal_v1_kv_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1120,7 +1358,7 @@ func (x *LayoutReply_Bucket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LayoutReply_Bucket.ProtoReflect.Descriptor instead.
 func (*LayoutReply_Bucket) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_kv_proto_rawDescGZIP(), []int{9, 1}
+	return file_shoal_v1_kv_proto_rawDescGZIP(), []int{11, 1}
 }
 
 func (x *LayoutReply_Bucket) GetName() string {
@@ -1147,7 +1385,7 @@ type Failure_Missing struct {
 
 func (x *Failure_Missing) Reset() {
 	*x = Failure_Missing{}
-	mi := &file_shoal_v1_kv_proto_msgTypes[14]
+	mi := &file_shoal_v1_kv_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1159,7 +1397,7 @@ func (x *Failure_Missing) String() string {
 func (*Failure_Missing) ProtoMessage() {}
 
 func (x *Failure_Missing) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_kv_proto_msgTypes[14]
+	mi := &file_shoal_v1_kv_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1172,7 +1410,7 @@ func (x *Failure_Missing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure_Missing.ProtoReflect.Descriptor instead.
 func (*Failure_Missing) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_kv_proto_rawDescGZIP(), []int{11, 0}
+	return file_shoal_v1_kv_proto_rawDescGZIP(), []int{13, 0}
 }
 
 func (x *Failure_Missing) GetMember() string {
@@ -1197,13 +1435,19 @@ const file_shoal_v1_kv_proto_rawDesc = "" +
 	"\vConsistency\x12%\n" +
 	"\x05level\x18\x01 \x01(\x0e2\x0f.shoal.v1.LevelR\x05level\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\rR\x05count\x12\x16\n" +
-	"\x06sloppy\x18\x03 \x01(\bR\x06sloppy\"\x92\x01\n" +
+	"\x06sloppy\x18\x03 \x01(\bR\x06sloppy\"\xad\x01\n" +
 	"\n" +
 	"GetRequest\x12\x16\n" +
 	"\x06bucket\x18\x01 \x01(\tR\x06bucket\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x127\n" +
 	"\vconsistency\x18\x03 \x01(\v2\x15.shoal.v1.ConsistencyR\vconsistency\x12!\n" +
-	"\fomit_version\x18\x04 \x01(\bR\vomitVersion\"\xb2\x02\n" +
+	"\fomit_version\x18\x04 \x01(\bR\vomitVersion\x12\x19\n" +
+	"\bwith_tag\x18\x05 \x01(\bR\awithTag\"o\n" +
+	"\tCondition\x12\x16\n" +
+	"\x06absent\x18\x01 \x01(\bR\x06absent\x12\x18\n" +
+	"\apresent\x18\x02 \x01(\bR\apresent\x12\x1c\n" +
+	"\tunchanged\x18\x03 \x01(\bR\tunchanged\x12\x12\n" +
+	"\x04tags\x18\x04 \x03(\tR\x04tags\"\x86\x03\n" +
 	"\n" +
 	"PutRequest\x12\x16\n" +
 	"\x06bucket\x18\x01 \x01(\tR\x06bucket\x12\x10\n" +
@@ -1215,31 +1459,45 @@ const file_shoal_v1_kv_proto_rawDesc = "" +
 	"\fcontent_type\x18\a \x01(\tR\vcontentType\x12\x1a\n" +
 	"\x06ttl_ms\x18\b \x01(\x03H\x01R\x05ttlMs\x88\x01\x01\x12\x1d\n" +
 	"\n" +
-	"expires_ms\x18\t \x01(\x03R\texpiresMsB\n" +
+	"expires_ms\x18\t \x01(\x03R\texpiresMs\x121\n" +
+	"\tcondition\x18\n" +
+	" \x01(\v2\x13.shoal.v1.ConditionR\tcondition\x12\x1f\n" +
+	"\vkeep_expiry\x18\v \x01(\bR\n" +
+	"keepExpiryB\n" +
 	"\n" +
 	"\b_versionB\t\n" +
-	"\a_ttl_ms\"\xb6\x01\n" +
+	"\a_ttl_ms\"\xe9\x01\n" +
 	"\rDeleteRequest\x12\x16\n" +
 	"\x06bucket\x18\x01 \x01(\tR\x06bucket\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x127\n" +
 	"\vconsistency\x18\x03 \x01(\v2\x15.shoal.v1.ConsistencyR\vconsistency\x12\x1d\n" +
 	"\aversion\x18\x04 \x01(\tH\x00R\aversion\x88\x01\x01\x12\x17\n" +
-	"\ano_sync\x18\x05 \x01(\bR\x06noSyncB\n" +
+	"\ano_sync\x18\x05 \x01(\bR\x06noSync\x121\n" +
+	"\tcondition\x18\x06 \x01(\v2\x13.shoal.v1.ConditionR\tconditionB\n" +
 	"\n" +
-	"\b_version\"|\n" +
+	"\b_version\"\xad\x01\n" +
+	"\vIncrRequest\x12\x16\n" +
+	"\x06bucket\x18\x01 \x01(\tR\x06bucket\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\fR\x03key\x127\n" +
+	"\vconsistency\x18\x03 \x01(\v2\x15.shoal.v1.ConsistencyR\vconsistency\x12\x14\n" +
+	"\x05delta\x18\x04 \x01(\x12R\x05delta\x12\x1a\n" +
+	"\x06ttl_ms\x18\x05 \x01(\x03H\x00R\x05ttlMs\x88\x01\x01B\t\n" +
+	"\a_ttl_ms\"\x96\x01\n" +
 	"\x05Value\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12!\n" +
 	"\fcontent_type\x18\x02 \x01(\tR\vcontentType\x12\x1d\n" +
 	"\n" +
 	"written_ms\x18\x03 \x01(\x03R\twrittenMs\x12\x1d\n" +
 	"\n" +
-	"expires_ms\x18\x04 \x01(\x03R\texpiresMs\"\x93\x01\n" +
+	"expires_ms\x18\x04 \x01(\x03R\texpiresMs\x12\x18\n" +
+	"\acounter\x18\x05 \x01(\bR\acounter\"\xa5\x01\n" +
 	"\x05Entry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12'\n" +
 	"\x06values\x18\x02 \x03(\v2\x0f.shoal.v1.ValueR\x06values\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\tR\aversion\x12\x1a\n" +
 	"\bdegraded\x18\x04 \x01(\bR\bdegraded\x12\x19\n" +
-	"\bno_owner\x18\x05 \x01(\bR\anoOwner\"\xbf\x01\n" +
+	"\bno_owner\x18\x05 \x01(\bR\anoOwner\x12\x10\n" +
+	"\x03tag\x18\x06 \x01(\tR\x03tag\"\xbf\x01\n" +
 	"\vScanRequest\x12\x16\n" +
 	"\x06bucket\x18\x01 \x01(\tR\x06bucket\x12\x16\n" +
 	"\x06prefix\x18\x02 \x01(\fR\x06prefix\x127\n" +
@@ -1264,19 +1522,22 @@ const file_shoal_v1_kv_proto_rawDesc = "" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\x1a*\n" +
 	"\x06Bucket\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\f\n" +
-	"\x01n\x18\x02 \x01(\rR\x01n\"s\n" +
+	"\x01n\x18\x02 \x01(\rR\x01n\"\xa9\x01\n" +
 	"\x05Frame\x12\x1a\n" +
 	"\bmessages\x18\x01 \x01(\fR\bmessages\x12\x14\n" +
 	"\x05chunk\x18\x02 \x01(\fR\x05chunk\x12\x1d\n" +
 	"\n" +
 	"last_chunk\x18\x03 \x01(\bR\tlastChunk\x12\x19\n" +
-	"\bclock_us\x18\x04 \x01(\x12R\aclockUs\"\xeb\x01\n" +
+	"\bclock_us\x18\x04 \x01(\x12R\aclockUs\x12\x18\n" +
+	"\aversion\x18\x05 \x01(\x04R\aversion\x12\x1a\n" +
+	"\bdraining\x18\x06 \x01(\bR\bdraining\"\x85\x02\n" +
 	"\aFailure\x12\"\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x0e.shoal.v1.CodeR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x16\n" +
 	"\x06needed\x18\x03 \x01(\rR\x06needed\x12\x1a\n" +
 	"\banswered\x18\x04 \x01(\rR\banswered\x123\n" +
-	"\amissing\x18\x05 \x03(\v2\x19.shoal.v1.Failure.MissingR\amissing\x1a9\n" +
+	"\amissing\x18\x05 \x03(\v2\x19.shoal.v1.Failure.MissingR\amissing\x12\x18\n" +
+	"\aversion\x18\x06 \x01(\x04R\aversion\x1a9\n" +
 	"\aMissing\x12\x16\n" +
 	"\x06member\x18\x01 \x01(\tR\x06member\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason*%\n" +
@@ -1284,7 +1545,7 @@ const file_shoal_v1_kv_proto_rawDesc = "" +
 	"\n" +
 	"\x06QUORUM\x10\x00\x12\a\n" +
 	"\x03ONE\x10\x01\x12\a\n" +
-	"\x03ALL\x10\x02*~\n" +
+	"\x03ALL\x10\x02*\x9b\x01\n" +
 	"\x04Code\x12\f\n" +
 	"\bINTERNAL\x10\x00\x12\v\n" +
 	"\aINVALID\x10\x01\x12\r\n" +
@@ -1293,11 +1554,14 @@ const file_shoal_v1_kv_proto_rawDesc = "" +
 	"\vUNAVAILABLE\x10\x04\x12\x11\n" +
 	"\rINDETERMINATE\x10\x05\x12\b\n" +
 	"\x04BUSY\x10\x06\x12\x0f\n" +
-	"\vUNREACHABLE\x10\a2\xab\x02\n" +
+	"\vUNREACHABLE\x10\a\x12\x10\n" +
+	"\fPRECONDITION\x10\b\x12\t\n" +
+	"\x05STALE\x10\t2\xdb\x02\n" +
 	"\x02KV\x12,\n" +
 	"\x03Get\x12\x14.shoal.v1.GetRequest\x1a\x0f.shoal.v1.Entry\x12,\n" +
 	"\x03Put\x12\x14.shoal.v1.PutRequest\x1a\x0f.shoal.v1.Entry\x122\n" +
-	"\x06Delete\x12\x17.shoal.v1.DeleteRequest\x1a\x0f.shoal.v1.Entry\x12-\n" +
+	"\x06Delete\x12\x17.shoal.v1.DeleteRequest\x1a\x0f.shoal.v1.Entry\x12.\n" +
+	"\x04Incr\x12\x15.shoal.v1.IncrRequest\x1a\x0f.shoal.v1.Entry\x12-\n" +
 	"\x04Scan\x12\x15.shoal.v1.ScanRequest\x1a\x0e.shoal.v1.Page\x128\n" +
 	"\x06Layout\x12\x17.shoal.v1.LayoutRequest\x1a\x15.shoal.v1.LayoutReply\x12,\n" +
 	"\x04Link\x12\x0f.shoal.v1.Frame\x1a\x0f.shoal.v1.Frame(\x010\x01B,Z*github.com/shoal/shoal/client/wireb\x06proto3"
@@ -1315,55 +1579,62 @@ func file_shoal_v1_kv_proto_rawDescGZIP() []byte {
 }
 
 var file_shoal_v1_kv_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_shoal_v1_kv_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_shoal_v1_kv_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_shoal_v1_kv_proto_goTypes = []any{
 	(Level)(0),                 // 0: shoal.v1.Level
 	(Code)(0),                  // 1: shoal.v1.Code
 	(*Consistency)(nil),        // 2: shoal.v1.Consistency
 	(*GetRequest)(nil),         // 3: shoal.v1.GetRequest
-	(*PutRequest)(nil),         // 4: shoal.v1.PutRequest
-	(*DeleteRequest)(nil),      // 5: shoal.v1.DeleteRequest
-	(*Value)(nil),              // 6: shoal.v1.Value
-	(*Entry)(nil),              // 7: shoal.v1.Entry
-	(*ScanRequest)(nil),        // 8: shoal.v1.ScanRequest
-	(*Page)(nil),               // 9: shoal.v1.Page
-	(*LayoutRequest)(nil),      // 10: shoal.v1.LayoutRequest
-	(*LayoutReply)(nil),        // 11: shoal.v1.LayoutReply
-	(*Frame)(nil),              // 12: shoal.v1.Frame
-	(*Failure)(nil),            // 13: shoal.v1.Failure
-	(*LayoutReply_Member)(nil), // 14: shoal.v1.LayoutReply.Member
-	(*LayoutReply_Bucket)(nil), // 15: shoal.v1.LayoutReply.Bucket
-	(*Failure_Missing)(nil),    // 16: shoal.v1.Failure.Missing
+	(*Condition)(nil),          // 4: shoal.v1.Condition
+	(*PutRequest)(nil),         // 5: shoal.v1.PutRequest
+	(*DeleteRequest)(nil),      // 6: shoal.v1.DeleteRequest
+	(*IncrRequest)(nil),        // 7: shoal.v1.IncrRequest
+	(*Value)(nil),              // 8: shoal.v1.Value
+	(*Entry)(nil),              // 9: shoal.v1.Entry
+	(*ScanRequest)(nil),        // 10: shoal.v1.ScanRequest
+	(*Page)(nil),               // 11: shoal.v1.Page
+	(*LayoutRequest)(nil),      // 12: shoal.v1.LayoutRequest
+	(*LayoutReply)(nil),        // 13: shoal.v1.LayoutReply
+	(*Frame)(nil),              // 14: shoal.v1.Frame
+	(*Failure)(nil),            // 15: shoal.v1.Failure
+	(*LayoutReply_Member)(nil), // 16: shoal.v1.LayoutReply.Member
+	(*LayoutReply_Bucket)(nil), // 17: shoal.v1.LayoutReply.Bucket
+	(*Failure_Missing)(nil),    // 18: shoal.v1.Failure.Missing
 }
 var file_shoal_v1_kv_proto_depIdxs = []int32{
 	0,  // 0: shoal.v1.Consistency.level:type_name -> shoal.v1.Level
 	2,  // 1: shoal.v1.GetRequest.consistency:type_name -> shoal.v1.Consistency
 	2,  // 2: shoal.v1.PutRequest.consistency:type_name -> shoal.v1.Consistency
-	2,  // 3: shoal.v1.DeleteRequest.consistency:type_name -> shoal.v1.Consistency
-	6,  // 4: shoal.v1.Entry.values:type_name -> shoal.v1.Value
-	2,  // 5: shoal.v1.ScanRequest.consistency:type_name -> shoal.v1.Consistency
-	7,  // 6: shoal.v1.Page.entries:type_name -> shoal.v1.Entry
-	14, // 7: shoal.v1.LayoutReply.members:type_name -> shoal.v1.LayoutReply.Member
-	15, // 8: shoal.v1.LayoutReply.buckets:type_name -> shoal.v1.LayoutReply.Bucket
-	1,  // 9: shoal.v1.Failure.code:type_name -> shoal.v1.Code
-	16, // 10: shoal.v1.Failure.missing:type_name -> shoal.v1.Failure.Missing
-	3,  // 11: shoal.v1.KV.Get:input_type -> shoal.v1.GetRequest
-	4,  // 12: shoal.v1.KV.Put:input_type -> shoal.v1.PutRequest
-	5,  // 13: shoal.v1.KV.Delete:input_type -> shoal.v1.DeleteRequest
-	8,  // 14: shoal.v1.KV.Scan:input_type -> shoal.v1.ScanRequest
-	10, // 15: shoal.v1.KV.Layout:input_type -> shoal.v1.LayoutRequest
-	12, // 16: shoal.v1.KV.Link:input_type -> shoal.v1.Frame
-	7,  // 17: shoal.v1.KV.Get:output_type -> shoal.v1.Entry
-	7,  // 18: shoal.v1.KV.Put:output_type -> shoal.v1.Entry
-	7,  // 19: shoal.v1.KV.Delete:output_type -> shoal.v1.Entry
-	9,  // 20: shoal.v1.KV.Scan:output_type -> shoal.v1.Page
-	11, // 21: shoal.v1.KV.Layout:output_type -> shoal.v1.LayoutReply
-	12, // 22: shoal.v1.KV.Link:output_type -> shoal.v1.Frame
-	17, // [17:23] is the sub-list for method output_type
-	11, // [11:17] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	4,  // 3: shoal.v1.PutRequest.condition:type_name -> shoal.v1.Condition
+	2,  // 4: shoal.v1.DeleteRequest.consistency:type_name -> shoal.v1.Consistency
+	4,  // 5: shoal.v1.DeleteRequest.condition:type_name -> shoal.v1.Condition
+	2,  // 6: shoal.v1.IncrRequest.consistency:type_name -> shoal.v1.Consistency
+	8,  // 7: shoal.v1.Entry.values:type_name -> shoal.v1.Value
+	2,  // 8: shoal.v1.ScanRequest.consistency:type_name -> shoal.v1.Consistency
+	9,  // 9: shoal.v1.Page.entries:type_name -> shoal.v1.Entry
+	16, // 10: shoal.v1.LayoutReply.members:type_name -> shoal.v1.LayoutReply.Member
+	17, // 11: shoal.v1.LayoutReply.buckets:type_name -> shoal.v1.LayoutReply.Bucket
+	1,  // 12: shoal.v1.Failure.code:type_name -> shoal.v1.Code
+	18, // 13: shoal.v1.Failure.missing:type_name -> shoal.v1.Failure.Missing
+	3,  // 14: shoal.v1.KV.Get:input_type -> shoal.v1.GetRequest
+	5,  // 15: shoal.v1.KV.Put:input_type -> shoal.v1.PutRequest
+	6,  // 16: shoal.v1.KV.Delete:input_type -> shoal.v1.DeleteRequest
+	7,  // 17: shoal.v1.KV.Incr:input_type -> shoal.v1.IncrRequest
+	10, // 18: shoal.v1.KV.Scan:input_type -> shoal.v1.ScanRequest
+	12, // 19: shoal.v1.KV.Layout:input_type -> shoal.v1.LayoutRequest
+	14, // 20: shoal.v1.KV.Link:input_type -> shoal.v1.Frame
+	9,  // 21: shoal.v1.KV.Get:output_type -> shoal.v1.Entry
+	9,  // 22: shoal.v1.KV.Put:output_type -> shoal.v1.Entry
+	9,  // 23: shoal.v1.KV.Delete:output_type -> shoal.v1.Entry
+	9,  // 24: shoal.v1.KV.Incr:output_type -> shoal.v1.Entry
+	11, // 25: shoal.v1.KV.Scan:output_type -> shoal.v1.Page
+	13, // 26: shoal.v1.KV.Layout:output_type -> shoal.v1.LayoutReply
+	14, // 27: shoal.v1.KV.Link:output_type -> shoal.v1.Frame
+	21, // [21:28] is the sub-list for method output_type
+	14, // [14:21] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_shoal_v1_kv_proto_init() }
@@ -1371,15 +1642,16 @@ func file_shoal_v1_kv_proto_init() {
 	if File_shoal_v1_kv_proto != nil {
 		return
 	}
-	file_shoal_v1_kv_proto_msgTypes[2].OneofWrappers = []any{}
 	file_shoal_v1_kv_proto_msgTypes[3].OneofWrappers = []any{}
+	file_shoal_v1_kv_proto_msgTypes[4].OneofWrappers = []any{}
+	file_shoal_v1_kv_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shoal_v1_kv_proto_rawDesc), len(file_shoal_v1_kv_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   15,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -24,6 +24,7 @@ const (
 	KV_Get_FullMethodName    = "/shoal.v1.KV/Get"
 	KV_Put_FullMethodName    = "/shoal.v1.KV/Put"
 	KV_Delete_FullMethodName = "/shoal.v1.KV/Delete"
+	KV_Incr_FullMethodName   = "/shoal.v1.KV/Incr"
 	KV_Scan_FullMethodName   = "/shoal.v1.KV/Scan"
 	KV_Layout_FullMethodName = "/shoal.v1.KV/Layout"
 	KV_Link_FullMethodName   = "/shoal.v1.KV/Link"
@@ -42,11 +43,13 @@ type KVClient interface {
 	Put(ctx context.Context, in *PutRequest, opts ...grpc.CallOption) (*Entry, error)
 	// Delete removes a key. With a version it returns the key's new entry.
 	Delete(ctx context.Context, in *DeleteRequest, opts ...grpc.CallOption) (*Entry, error)
+	// Incr adds to a counter, and returns the total as its one value.
+	Incr(ctx context.Context, in *IncrRequest, opts ...grpc.CallOption) (*Entry, error)
 	// Scan returns one page of keys in byte order.
 	Scan(ctx context.Context, in *ScanRequest, opts ...grpc.CallOption) (*Page, error)
 	// Layout says which members own which keys.
 	Layout(ctx context.Context, in *LayoutRequest, opts ...grpc.CallOption) (*LayoutReply, error)
-	// Link carries many Get, Put, Delete and Scan calls on one stream.
+	// Link carries many Get, Put, Delete, Incr and Scan calls on one stream.
 	Link(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Frame, Frame], error)
 }
 
@@ -82,6 +85,16 @@ func (c *kVClient) Delete(ctx context.Context, in *DeleteRequest, opts ...grpc.C
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Entry)
 	err := c.cc.Invoke(ctx, KV_Delete_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *kVClient) Incr(ctx context.Context, in *IncrRequest, opts ...grpc.CallOption) (*Entry, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Entry)
+	err := c.cc.Invoke(ctx, KV_Incr_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -134,11 +147,13 @@ type KVServer interface {
 	Put(context.Context, *PutRequest) (*Entry, error)
 	// Delete removes a key. With a version it returns the key's new entry.
 	Delete(context.Context, *DeleteRequest) (*Entry, error)
+	// Incr adds to a counter, and returns the total as its one value.
+	Incr(context.Context, *IncrRequest) (*Entry, error)
 	// Scan returns one page of keys in byte order.
 	Scan(context.Context, *ScanRequest) (*Page, error)
 	// Layout says which members own which keys.
 	Layout(context.Context, *LayoutRequest) (*LayoutReply, error)
-	// Link carries many Get, Put, Delete and Scan calls on one stream.
+	// Link carries many Get, Put, Delete, Incr and Scan calls on one stream.
 	Link(grpc.BidiStreamingServer[Frame, Frame]) error
 	mustEmbedUnimplementedKVServer()
 }
@@ -158,6 +173,9 @@ func (UnimplementedKVServer) Put(context.Context, *PutRequest) (*Entry, error) {
 }
 func (UnimplementedKVServer) Delete(context.Context, *DeleteRequest) (*Entry, error) {
 	return nil, status.Error(codes.Unimplemented, "method Delete not implemented")
+}
+func (UnimplementedKVServer) Incr(context.Context, *IncrRequest) (*Entry, error) {
+	return nil, status.Error(codes.Unimplemented, "method Incr not implemented")
 }
 func (UnimplementedKVServer) Scan(context.Context, *ScanRequest) (*Page, error) {
 	return nil, status.Error(codes.Unimplemented, "method Scan not implemented")
@@ -243,6 +261,24 @@ func _KV_Delete_Handler(srv interface{}, ctx context.Context, dec func(interface
 	return interceptor(ctx, in, info, handler)
 }
 
+func _KV_Incr_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(IncrRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(KVServer).Incr(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: KV_Incr_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(KVServer).Incr(ctx, req.(*IncrRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _KV_Scan_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ScanRequest)
 	if err := dec(in); err != nil {
@@ -304,6 +340,10 @@ var KV_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Delete",
 			Handler:    _KV_Delete_Handler,
+		},
+		{
+			MethodName: "Incr",
+			Handler:    _KV_Incr_Handler,
 		},
 		{
 			MethodName: "Scan",

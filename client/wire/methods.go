@@ -11,4 +11,8 @@ const (
 	MethodPut
 	MethodDelete
 	MethodScan
+	MethodIncr
 )
+
+// Writes reports whether a call of m may change a key, and so must not be sent twice.
+func (m Method) Writes() bool { return m == MethodPut || m == MethodDelete || m == MethodIncr }

@@ -11,7 +11,7 @@ import (
 
 func TestStatusOfATroubledCluster(t *testing.T) {
 	got := describeStatus(&wire.ClusterStatus{
-		Cluster: "c0ffee", Buckets: []*wire.ClusterStatus_Bucket{{Name: "default", N: 3}},
+		Cluster: "c0ffee", Buckets: []*wire.Bucket{{Name: "default", N: 3}},
 		Members: []*wire.MemberStatus{
 			{Name: "a", Address: "a:1", Zone: "x\ty", Up: true, Keys: 1200, Tombstones: 3, DiskBytes: 2048, Hints: 5, HintBytes: 900, LastRepairAgoMs: new(int64(61_400)), Epoch: 7, SkewMs: 1500},
 			{Name: "b", Address: "b:1", Up: true, Counting: true, UnsurePartitions: 4, Epoch: 6, SkewMs: -2},

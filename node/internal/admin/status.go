@@ -73,7 +73,7 @@ func (a *Admin) Status(ctx context.Context) *wire.ClusterStatus {
 		s.Members[i] = report
 	})
 	for _, b := range a.Config.Buckets {
-		s.Buckets = append(s.Buckets, &wire.ClusterStatus_Bucket{Name: b.Name, N: uint32(b.N)})
+		s.Buckets = append(s.Buckets, &wire.Bucket{Name: b.Name, N: uint32(b.N)})
 	}
 	judge(s)
 	return s

@@ -134,7 +134,7 @@ func unary[R any](ctx context.Context, s *Server, method wire.Method, q wire.Mes
 		}
 		return reply, nil
 	case <-ctx.Done():
-		if method == wire.MethodPut || method == wire.MethodDelete {
+		if method.Writes() {
 			return nil, wire.Fail(wire.Code_INDETERMINATE, "%v", ctx.Err())
 		}
 		return nil, wire.Fail(wire.Code_UNAVAILABLE, "%v", ctx.Err())
