@@ -839,6 +839,7 @@ type MemberStatus struct {
 	Settled       bool                      `protobuf:"varint,30,opt,name=settled,proto3" json:"settled,omitempty"`
 	Holdings      []*MemberStatus_Holding   `protobuf:"bytes,31,rep,name=holdings,proto3" json:"holdings,omitempty"`
 	Candidates    []*MemberStatus_Candidate `protobuf:"bytes,32,rep,name=candidates,proto3" json:"candidates,omitempty"`
+	Traffic       *Traffic                  `protobuf:"bytes,33,opt,name=traffic,proto3" json:"traffic,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1097,6 +1098,76 @@ func (x *MemberStatus) GetCandidates() []*MemberStatus_Candidate {
 	return nil
 }
 
+func (x *MemberStatus) GetTraffic() *Traffic {
+	if x != nil {
+		return x.Traffic
+	}
+	return nil
+}
+
+// Traffic counts the requests that a member has answered for clients since it
+// started, by any interface. A forwarded request counts where it came in.
+type Traffic struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How long it has been counting, by a clock that is never set.
+	ElapsedMs       int64             `protobuf:"varint,1,opt,name=elapsed_ms,json=elapsedMs,proto3" json:"elapsed_ms,omitempty"`
+	LatencyBoundsUs []uint64          `protobuf:"varint,2,rep,packed,name=latency_bounds_us,json=latencyBoundsUs,proto3" json:"latency_bounds_us,omitempty"`
+	Methods         []*Traffic_Method `protobuf:"bytes,3,rep,name=methods,proto3" json:"methods,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Traffic) Reset() {
+	*x = Traffic{}
+	mi := &file_shoal_v1_admin_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Traffic) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Traffic) ProtoMessage() {}
+
+func (x *Traffic) ProtoReflect() protoreflect.Message {
+	mi := &file_shoal_v1_admin_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Traffic.ProtoReflect.Descriptor instead.
+func (*Traffic) Descriptor() ([]byte, []int) {
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Traffic) GetElapsedMs() int64 {
+	if x != nil {
+		return x.ElapsedMs
+	}
+	return 0
+}
+
+func (x *Traffic) GetLatencyBoundsUs() []uint64 {
+	if x != nil {
+		return x.LatencyBoundsUs
+	}
+	return nil
+}
+
+func (x *Traffic) GetMethods() []*Traffic_Method {
+	if x != nil {
+		return x.Methods
+	}
+	return nil
+}
+
 // Counters count events since a member started.
 type Counters struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
@@ -1130,7 +1201,7 @@ type Counters struct {
 
 func (x *Counters) Reset() {
 	*x = Counters{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[13]
+	mi := &file_shoal_v1_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1142,7 +1213,7 @@ func (x *Counters) String() string {
 func (*Counters) ProtoMessage() {}
 
 func (x *Counters) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[13]
+	mi := &file_shoal_v1_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1155,7 +1226,7 @@ func (x *Counters) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counters.ProtoReflect.Descriptor instead.
 func (*Counters) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{13}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Counters) GetHintsStored() uint64 {
@@ -1287,7 +1358,7 @@ type InspectRequest struct {
 
 func (x *InspectRequest) Reset() {
 	*x = InspectRequest{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[14]
+	mi := &file_shoal_v1_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1299,7 +1370,7 @@ func (x *InspectRequest) String() string {
 func (*InspectRequest) ProtoMessage() {}
 
 func (x *InspectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[14]
+	mi := &file_shoal_v1_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1312,7 +1383,7 @@ func (x *InspectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InspectRequest.ProtoReflect.Descriptor instead.
 func (*InspectRequest) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{14}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *InspectRequest) GetBucket() string {
@@ -1340,7 +1411,7 @@ type Inspection struct {
 
 func (x *Inspection) Reset() {
 	*x = Inspection{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[15]
+	mi := &file_shoal_v1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1352,7 +1423,7 @@ func (x *Inspection) String() string {
 func (*Inspection) ProtoMessage() {}
 
 func (x *Inspection) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[15]
+	mi := &file_shoal_v1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1365,7 +1436,7 @@ func (x *Inspection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inspection.ProtoReflect.Descriptor instead.
 func (*Inspection) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{15}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Inspection) GetPartition() uint32 {
@@ -1400,7 +1471,7 @@ type Copy struct {
 
 func (x *Copy) Reset() {
 	*x = Copy{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[16]
+	mi := &file_shoal_v1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1412,7 +1483,7 @@ func (x *Copy) String() string {
 func (*Copy) ProtoMessage() {}
 
 func (x *Copy) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[16]
+	mi := &file_shoal_v1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1425,7 +1496,7 @@ func (x *Copy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Copy.ProtoReflect.Descriptor instead.
 func (*Copy) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{16}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Copy) GetMember() string {
@@ -1485,7 +1556,7 @@ type RepairRequest struct {
 
 func (x *RepairRequest) Reset() {
 	*x = RepairRequest{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[17]
+	mi := &file_shoal_v1_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1497,7 +1568,7 @@ func (x *RepairRequest) String() string {
 func (*RepairRequest) ProtoMessage() {}
 
 func (x *RepairRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[17]
+	mi := &file_shoal_v1_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1510,7 +1581,7 @@ func (x *RepairRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RepairRequest.ProtoReflect.Descriptor instead.
 func (*RepairRequest) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{17}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{18}
 }
 
 type RepairProgress struct {
@@ -1527,7 +1598,7 @@ type RepairProgress struct {
 
 func (x *RepairProgress) Reset() {
 	*x = RepairProgress{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[18]
+	mi := &file_shoal_v1_admin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1539,7 +1610,7 @@ func (x *RepairProgress) String() string {
 func (*RepairProgress) ProtoMessage() {}
 
 func (x *RepairProgress) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[18]
+	mi := &file_shoal_v1_admin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1552,7 +1623,7 @@ func (x *RepairProgress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RepairProgress.ProtoReflect.Descriptor instead.
 func (*RepairProgress) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{18}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RepairProgress) GetStepsDone() uint32 {
@@ -1602,7 +1673,7 @@ type MemberStatus_Holding struct {
 
 func (x *MemberStatus_Holding) Reset() {
 	*x = MemberStatus_Holding{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[19]
+	mi := &file_shoal_v1_admin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1614,7 +1685,7 @@ func (x *MemberStatus_Holding) String() string {
 func (*MemberStatus_Holding) ProtoMessage() {}
 
 func (x *MemberStatus_Holding) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[19]
+	mi := &file_shoal_v1_admin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1663,7 +1734,7 @@ type MemberStatus_Candidate struct {
 
 func (x *MemberStatus_Candidate) Reset() {
 	*x = MemberStatus_Candidate{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[20]
+	mi := &file_shoal_v1_admin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1675,7 +1746,7 @@ func (x *MemberStatus_Candidate) String() string {
 func (*MemberStatus_Candidate) ProtoMessage() {}
 
 func (x *MemberStatus_Candidate) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[20]
+	mi := &file_shoal_v1_admin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1712,6 +1783,78 @@ func (x *MemberStatus_Candidate) GetAddress() string {
 	return ""
 }
 
+type Traffic_Method struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "get", "put", "delete", "scan" or "incr".
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Requests by outcome: "ok", or a failure's Code in lower case.
+	Outcomes map[string]uint64 `protobuf:"bytes,2,rep,name=outcomes,proto3" json:"outcomes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// Requests by time from arrival to answer. Each count is of those above the
+	// bound before, up to its own. One more counts those above the last bound.
+	LatencyCounts []uint64 `protobuf:"varint,3,rep,packed,name=latency_counts,json=latencyCounts,proto3" json:"latency_counts,omitempty"`
+	LatencySumUs  uint64   `protobuf:"varint,4,opt,name=latency_sum_us,json=latencySumUs,proto3" json:"latency_sum_us,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Traffic_Method) Reset() {
+	*x = Traffic_Method{}
+	mi := &file_shoal_v1_admin_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Traffic_Method) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Traffic_Method) ProtoMessage() {}
+
+func (x *Traffic_Method) ProtoReflect() protoreflect.Message {
+	mi := &file_shoal_v1_admin_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Traffic_Method.ProtoReflect.Descriptor instead.
+func (*Traffic_Method) Descriptor() ([]byte, []int) {
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{13, 0}
+}
+
+func (x *Traffic_Method) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Traffic_Method) GetOutcomes() map[string]uint64 {
+	if x != nil {
+		return x.Outcomes
+	}
+	return nil
+}
+
+func (x *Traffic_Method) GetLatencyCounts() []uint64 {
+	if x != nil {
+		return x.LatencyCounts
+	}
+	return nil
+}
+
+func (x *Traffic_Method) GetLatencySumUs() uint64 {
+	if x != nil {
+		return x.LatencySumUs
+	}
+	return 0
+}
+
 type Copy_Version struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Dot           string                 `protobuf:"bytes,1,opt,name=dot,proto3" json:"dot,omitempty"`
@@ -1726,7 +1869,7 @@ type Copy_Version struct {
 
 func (x *Copy_Version) Reset() {
 	*x = Copy_Version{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[21]
+	mi := &file_shoal_v1_admin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1738,7 +1881,7 @@ func (x *Copy_Version) String() string {
 func (*Copy_Version) ProtoMessage() {}
 
 func (x *Copy_Version) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[21]
+	mi := &file_shoal_v1_admin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1751,7 +1894,7 @@ func (x *Copy_Version) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Copy_Version.ProtoReflect.Descriptor instead.
 func (*Copy_Version) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{16, 0}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{17, 0}
 }
 
 func (x *Copy_Version) GetDot() string {
@@ -1807,7 +1950,7 @@ type Copy_ClockEntry struct {
 
 func (x *Copy_ClockEntry) Reset() {
 	*x = Copy_ClockEntry{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[22]
+	mi := &file_shoal_v1_admin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1819,7 +1962,7 @@ func (x *Copy_ClockEntry) String() string {
 func (*Copy_ClockEntry) ProtoMessage() {}
 
 func (x *Copy_ClockEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[22]
+	mi := &file_shoal_v1_admin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1832,7 +1975,7 @@ func (x *Copy_ClockEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Copy_ClockEntry.ProtoReflect.Descriptor instead.
 func (*Copy_ClockEntry) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{16, 1}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{17, 1}
 }
 
 func (x *Copy_ClockEntry) GetDot() string {
@@ -1902,7 +2045,7 @@ const file_shoal_v1_admin_proto_rawDesc = "" +
 	"\bproblems\x18\b \x03(\tR\bproblems\x12\x14\n" +
 	"\x05notes\x18\t \x03(\tR\x05notes\x12\x1a\n" +
 	"\bchanging\x18\n" +
-	" \x01(\bR\bchanging\"\x8a\n" +
+	" \x01(\bR\bchanging\"\xb7\n" +
 	"\n" +
 	"\fMemberStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
@@ -1945,7 +2088,8 @@ const file_shoal_v1_admin_proto_rawDesc = "" +
 	"\bholdings\x18\x1f \x03(\v2\x1e.shoal.v1.MemberStatus.HoldingR\bholdings\x12@\n" +
 	"\n" +
 	"candidates\x18  \x03(\v2 .shoal.v1.MemberStatus.CandidateR\n" +
-	"candidates\x1aP\n" +
+	"candidates\x12+\n" +
+	"\atraffic\x18! \x01(\v2\x11.shoal.v1.TrafficR\atraffic\x1aP\n" +
 	"\aHolding\x12\x1b\n" +
 	"\tbucket_id\x18\x01 \x01(\rR\bbucketId\x12\x12\n" +
 	"\x04keys\x18\x02 \x01(\x03R\x04keys\x12\x14\n" +
@@ -1960,7 +2104,20 @@ const file_shoal_v1_admin_proto_rawDesc = "" +
 	"\aJOINING\x10\x01\x12\v\n" +
 	"\aLEAVING\x10\x02\x12\b\n" +
 	"\x04LOST\x10\x03B\x15\n" +
-	"\x13_last_repair_ago_ms\"\xe8\x04\n" +
+	"\x13_last_repair_ago_ms\"\xf5\x02\n" +
+	"\aTraffic\x12\x1d\n" +
+	"\n" +
+	"elapsed_ms\x18\x01 \x01(\x03R\telapsedMs\x12*\n" +
+	"\x11latency_bounds_us\x18\x02 \x03(\x04R\x0flatencyBoundsUs\x122\n" +
+	"\amethods\x18\x03 \x03(\v2\x18.shoal.v1.Traffic.MethodR\amethods\x1a\xea\x01\n" +
+	"\x06Method\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12B\n" +
+	"\boutcomes\x18\x02 \x03(\v2&.shoal.v1.Traffic.Method.OutcomesEntryR\boutcomes\x12%\n" +
+	"\x0elatency_counts\x18\x03 \x03(\x04R\rlatencyCounts\x12$\n" +
+	"\x0elatency_sum_us\x18\x04 \x01(\x04R\flatencySumUs\x1a;\n" +
+	"\rOutcomesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xe8\x04\n" +
 	"\bCounters\x12!\n" +
 	"\fhints_stored\x18\x01 \x01(\x04R\vhintsStored\x12'\n" +
 	"\x0fhints_delivered\x18\x02 \x01(\x04R\x0ehintsDelivered\x12#\n" +
@@ -2043,7 +2200,7 @@ func file_shoal_v1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_shoal_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_shoal_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_shoal_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_shoal_v1_admin_proto_goTypes = []any{
 	(MemberStatus_State)(0),        // 0: shoal.v1.MemberStatus.State
 	(*StatusRequest)(nil),          // 1: shoal.v1.StatusRequest
@@ -2059,54 +2216,60 @@ var file_shoal_v1_admin_proto_goTypes = []any{
 	(*OkToStopReply)(nil),          // 11: shoal.v1.OkToStopReply
 	(*ClusterStatus)(nil),          // 12: shoal.v1.ClusterStatus
 	(*MemberStatus)(nil),           // 13: shoal.v1.MemberStatus
-	(*Counters)(nil),               // 14: shoal.v1.Counters
-	(*InspectRequest)(nil),         // 15: shoal.v1.InspectRequest
-	(*Inspection)(nil),             // 16: shoal.v1.Inspection
-	(*Copy)(nil),                   // 17: shoal.v1.Copy
-	(*RepairRequest)(nil),          // 18: shoal.v1.RepairRequest
-	(*RepairProgress)(nil),         // 19: shoal.v1.RepairProgress
-	(*MemberStatus_Holding)(nil),   // 20: shoal.v1.MemberStatus.Holding
-	(*MemberStatus_Candidate)(nil), // 21: shoal.v1.MemberStatus.Candidate
-	(*Copy_Version)(nil),           // 22: shoal.v1.Copy.Version
-	(*Copy_ClockEntry)(nil),        // 23: shoal.v1.Copy.ClockEntry
+	(*Traffic)(nil),                // 14: shoal.v1.Traffic
+	(*Counters)(nil),               // 15: shoal.v1.Counters
+	(*InspectRequest)(nil),         // 16: shoal.v1.InspectRequest
+	(*Inspection)(nil),             // 17: shoal.v1.Inspection
+	(*Copy)(nil),                   // 18: shoal.v1.Copy
+	(*RepairRequest)(nil),          // 19: shoal.v1.RepairRequest
+	(*RepairProgress)(nil),         // 20: shoal.v1.RepairProgress
+	(*MemberStatus_Holding)(nil),   // 21: shoal.v1.MemberStatus.Holding
+	(*MemberStatus_Candidate)(nil), // 22: shoal.v1.MemberStatus.Candidate
+	(*Traffic_Method)(nil),         // 23: shoal.v1.Traffic.Method
+	nil,                            // 24: shoal.v1.Traffic.Method.OutcomesEntry
+	(*Copy_Version)(nil),           // 25: shoal.v1.Copy.Version
+	(*Copy_ClockEntry)(nil),        // 26: shoal.v1.Copy.ClockEntry
 }
 var file_shoal_v1_admin_proto_depIdxs = []int32{
 	2,  // 0: shoal.v1.BucketList.buckets:type_name -> shoal.v1.Bucket
 	2,  // 1: shoal.v1.CreateBucketRequest.bucket:type_name -> shoal.v1.Bucket
 	13, // 2: shoal.v1.ClusterStatus.members:type_name -> shoal.v1.MemberStatus
 	2,  // 3: shoal.v1.ClusterStatus.buckets:type_name -> shoal.v1.Bucket
-	14, // 4: shoal.v1.MemberStatus.counters:type_name -> shoal.v1.Counters
+	15, // 4: shoal.v1.MemberStatus.counters:type_name -> shoal.v1.Counters
 	0,  // 5: shoal.v1.MemberStatus.state:type_name -> shoal.v1.MemberStatus.State
-	20, // 6: shoal.v1.MemberStatus.holdings:type_name -> shoal.v1.MemberStatus.Holding
-	21, // 7: shoal.v1.MemberStatus.candidates:type_name -> shoal.v1.MemberStatus.Candidate
-	17, // 8: shoal.v1.Inspection.copies:type_name -> shoal.v1.Copy
-	22, // 9: shoal.v1.Copy.versions:type_name -> shoal.v1.Copy.Version
-	23, // 10: shoal.v1.Copy.clock:type_name -> shoal.v1.Copy.ClockEntry
-	1,  // 11: shoal.v1.Admin.Status:input_type -> shoal.v1.StatusRequest
-	15, // 12: shoal.v1.Admin.Inspect:input_type -> shoal.v1.InspectRequest
-	18, // 13: shoal.v1.Admin.Repair:input_type -> shoal.v1.RepairRequest
-	1,  // 14: shoal.v1.Admin.Buckets:input_type -> shoal.v1.StatusRequest
-	4,  // 15: shoal.v1.Admin.CreateBucket:input_type -> shoal.v1.CreateBucketRequest
-	5,  // 16: shoal.v1.Admin.SetBucket:input_type -> shoal.v1.SetBucketRequest
-	6,  // 17: shoal.v1.Admin.DropBucket:input_type -> shoal.v1.DropBucketRequest
-	7,  // 18: shoal.v1.Admin.Remove:input_type -> shoal.v1.RemoveRequest
-	8,  // 19: shoal.v1.Admin.Replace:input_type -> shoal.v1.ReplaceRequest
-	10, // 20: shoal.v1.Admin.OkToStop:input_type -> shoal.v1.OkToStopRequest
-	12, // 21: shoal.v1.Admin.Status:output_type -> shoal.v1.ClusterStatus
-	16, // 22: shoal.v1.Admin.Inspect:output_type -> shoal.v1.Inspection
-	19, // 23: shoal.v1.Admin.Repair:output_type -> shoal.v1.RepairProgress
-	3,  // 24: shoal.v1.Admin.Buckets:output_type -> shoal.v1.BucketList
-	2,  // 25: shoal.v1.Admin.CreateBucket:output_type -> shoal.v1.Bucket
-	2,  // 26: shoal.v1.Admin.SetBucket:output_type -> shoal.v1.Bucket
-	2,  // 27: shoal.v1.Admin.DropBucket:output_type -> shoal.v1.Bucket
-	9,  // 28: shoal.v1.Admin.Remove:output_type -> shoal.v1.Removal
-	9,  // 29: shoal.v1.Admin.Replace:output_type -> shoal.v1.Removal
-	11, // 30: shoal.v1.Admin.OkToStop:output_type -> shoal.v1.OkToStopReply
-	21, // [21:31] is the sub-list for method output_type
-	11, // [11:21] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	21, // 6: shoal.v1.MemberStatus.holdings:type_name -> shoal.v1.MemberStatus.Holding
+	22, // 7: shoal.v1.MemberStatus.candidates:type_name -> shoal.v1.MemberStatus.Candidate
+	14, // 8: shoal.v1.MemberStatus.traffic:type_name -> shoal.v1.Traffic
+	23, // 9: shoal.v1.Traffic.methods:type_name -> shoal.v1.Traffic.Method
+	18, // 10: shoal.v1.Inspection.copies:type_name -> shoal.v1.Copy
+	25, // 11: shoal.v1.Copy.versions:type_name -> shoal.v1.Copy.Version
+	26, // 12: shoal.v1.Copy.clock:type_name -> shoal.v1.Copy.ClockEntry
+	24, // 13: shoal.v1.Traffic.Method.outcomes:type_name -> shoal.v1.Traffic.Method.OutcomesEntry
+	1,  // 14: shoal.v1.Admin.Status:input_type -> shoal.v1.StatusRequest
+	16, // 15: shoal.v1.Admin.Inspect:input_type -> shoal.v1.InspectRequest
+	19, // 16: shoal.v1.Admin.Repair:input_type -> shoal.v1.RepairRequest
+	1,  // 17: shoal.v1.Admin.Buckets:input_type -> shoal.v1.StatusRequest
+	4,  // 18: shoal.v1.Admin.CreateBucket:input_type -> shoal.v1.CreateBucketRequest
+	5,  // 19: shoal.v1.Admin.SetBucket:input_type -> shoal.v1.SetBucketRequest
+	6,  // 20: shoal.v1.Admin.DropBucket:input_type -> shoal.v1.DropBucketRequest
+	7,  // 21: shoal.v1.Admin.Remove:input_type -> shoal.v1.RemoveRequest
+	8,  // 22: shoal.v1.Admin.Replace:input_type -> shoal.v1.ReplaceRequest
+	10, // 23: shoal.v1.Admin.OkToStop:input_type -> shoal.v1.OkToStopRequest
+	12, // 24: shoal.v1.Admin.Status:output_type -> shoal.v1.ClusterStatus
+	17, // 25: shoal.v1.Admin.Inspect:output_type -> shoal.v1.Inspection
+	20, // 26: shoal.v1.Admin.Repair:output_type -> shoal.v1.RepairProgress
+	3,  // 27: shoal.v1.Admin.Buckets:output_type -> shoal.v1.BucketList
+	2,  // 28: shoal.v1.Admin.CreateBucket:output_type -> shoal.v1.Bucket
+	2,  // 29: shoal.v1.Admin.SetBucket:output_type -> shoal.v1.Bucket
+	2,  // 30: shoal.v1.Admin.DropBucket:output_type -> shoal.v1.Bucket
+	9,  // 31: shoal.v1.Admin.Remove:output_type -> shoal.v1.Removal
+	9,  // 32: shoal.v1.Admin.Replace:output_type -> shoal.v1.Removal
+	11, // 33: shoal.v1.Admin.OkToStop:output_type -> shoal.v1.OkToStopReply
+	24, // [24:34] is the sub-list for method output_type
+	14, // [14:24] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_shoal_v1_admin_proto_init() }
@@ -2122,7 +2285,7 @@ func file_shoal_v1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shoal_v1_admin_proto_rawDesc), len(file_shoal_v1_admin_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   23,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -17,11 +17,12 @@ var layers = []string{
 	"cmd/*",
 	"chaos/scenarios/*", "chaos", "chaos/*", "chaos/check", "chaos/history", "chaos/simdisk", "chaos/simnet",
 	"client/internal/solo", // a node for the tests of the client
-	"node",
+	"node", "node/internal/httpapi", "node/internal/httpapi/dashboard",
 	"node/internal/grpcapi", "node/internal/peerapi", "node/internal/admin",
 	"node/internal/coord", "node/internal/coord/quorum", "node/internal/epoch", "node/internal/replica",
 	"node/internal/peer", "node/internal/gossip", "node/internal/cluster",
 	"node/internal/work", "node/internal/walltime", "node/internal/statefile",
+	"node/internal/unary", "node/internal/traffic",
 	"handoff", "antientropy",
 	"store/storetest", "store", "store/internal/*", "store/journal",
 	"client/bulk", "client", "client/link", "client/wire/peerwire", "client/wire",
