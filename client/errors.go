@@ -28,6 +28,12 @@ var (
 	ErrBusy = errors.New("busy")
 	// ErrTooLarge means that a key, value or record would be over its limit.
 	ErrTooLarge = errors.New("too large")
+	// ErrDenied means that the credential is missing, wrong, expired or revoked,
+	// or that it does not allow the request.
+	ErrDenied = errors.New("denied")
+	// ErrQuota means that the request would pass a limit that an operator has
+	// set. RetryAfter tells whether waiting helps.
+	ErrQuota = errors.New("over quota")
 	// ErrNoBucket means that the bucket does not exist.
 	ErrNoBucket = errors.New("no such bucket")
 	// ErrInvalid means that the request makes no sense, such as an empty key,
@@ -46,6 +52,17 @@ var classes = map[wire.Code]error{
 	wire.Code_INDETERMINATE: ErrIndeterminate,
 	wire.Code_PRECONDITION:  ErrPrecondition,
 	wire.Code_BUSY:          ErrBusy,
+	wire.Code_DENIED:        ErrDenied,
+	wire.Code_QUOTA:         ErrQuota,
+}
+
+// RetryAfter returns how long to wait before a request that failed with
+// ErrQuota may pass. It is zero for any other error, and if waiting will not help.
+func RetryAfter(err error) time.Duration {
+	if e, ok := errors.AsType[*opError](err); ok {
+		return e.retryAfter
+	}
+	return 0
 }
 
 // A LevelError tells who did not answer a request that missed its level. Find
@@ -62,8 +79,9 @@ func (e *LevelError) Error() string {
 
 // An opError is a failed operation on a key.
 type opError struct {
-	text   string
-	causes []error
+	text       string
+	causes     []error
+	retryAfter time.Duration
 }
 
 func (e *opError) Error() string   { return e.text }
@@ -78,7 +96,7 @@ func (c *Client) explain(ctx context.Context, op, key string, f *wire.Failure) e
 	if key != "" {
 		op = fmt.Sprintf("%s %q", op, key)
 	}
-	e := &opError{text: op + ": " + f.Message}
+	e := &opError{text: op + ": " + f.Message, retryAfter: time.Duration(f.RetryAfterMs) * time.Millisecond}
 	if f.Code == wire.Code_INDETERMINATE {
 		e.text += "; the write may have been applied"
 	}

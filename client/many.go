@@ -55,7 +55,7 @@ func (r Row) Check() error {
 	default:
 		return nil
 	}
-	return &opError{f.Message, []error{classes[f.Code]}}
+	return &opError{text: f.Message, causes: []error{classes[f.Code]}}
 }
 
 func (r Row) clone() Row {

@@ -71,7 +71,7 @@ func (x MemberStatus_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use MemberStatus_State.Descriptor instead.
 func (MemberStatus_State) EnumDescriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{12, 0}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{18, 0}
 }
 
 type StatusRequest struct {
@@ -667,6 +667,397 @@ func (*OkToStopReply) Descriptor() ([]byte, []int) {
 	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{10}
 }
 
+// A Token is what a token allows, without its secret.
+type Token struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Some of "read", "write", "status" and "admin".
+	Rights []string `protobuf:"bytes,2,rep,name=rights,proto3" json:"rights,omitempty"`
+	// None means all.
+	Buckets []string `protobuf:"bytes,3,rep,name=buckets,proto3" json:"buckets,omitempty"`
+	// Only keys that start with this.
+	Prefix []byte `protobuf:"bytes,4,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	// Wall times in milliseconds since 1970. An expiry of zero means never.
+	ExpiresMs int64 `protobuf:"varint,5,opt,name=expires_ms,json=expiresMs,proto3" json:"expires_ms,omitempty"`
+	// Requests a second, on each member. Zero means any number.
+	Rate uint32 `protobuf:"varint,6,opt,name=rate,proto3" json:"rate,omitempty"`
+	// The rest is set by the cluster.
+	CreatedMs int64 `protobuf:"varint,7,opt,name=created_ms,json=createdMs,proto3" json:"created_ms,omitempty"`
+	Expired   bool  `protobuf:"varint,8,opt,name=expired,proto3" json:"expired,omitempty"`
+	// The id of the cluster key whose authority it pins.
+	KeyId string `protobuf:"bytes,9,opt,name=key_id,json=keyId,proto3" json:"key_id,omitempty"`
+	// Requests in the last second on the busiest member, and those that all
+	// members have refused for its rate since they started.
+	Used          uint32 `protobuf:"varint,10,opt,name=used,proto3" json:"used,omitempty"`
+	Throttled     uint64 `protobuf:"varint,11,opt,name=throttled,proto3" json:"throttled,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Token) Reset() {
+	*x = Token{}
+	mi := &file_shoal_v1_admin_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Token) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Token) ProtoMessage() {}
+
+func (x *Token) ProtoReflect() protoreflect.Message {
+	mi := &file_shoal_v1_admin_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Token.ProtoReflect.Descriptor instead.
+func (*Token) Descriptor() ([]byte, []int) {
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Token) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Token) GetRights() []string {
+	if x != nil {
+		return x.Rights
+	}
+	return nil
+}
+
+func (x *Token) GetBuckets() []string {
+	if x != nil {
+		return x.Buckets
+	}
+	return nil
+}
+
+func (x *Token) GetPrefix() []byte {
+	if x != nil {
+		return x.Prefix
+	}
+	return nil
+}
+
+func (x *Token) GetExpiresMs() int64 {
+	if x != nil {
+		return x.ExpiresMs
+	}
+	return 0
+}
+
+func (x *Token) GetRate() uint32 {
+	if x != nil {
+		return x.Rate
+	}
+	return 0
+}
+
+func (x *Token) GetCreatedMs() int64 {
+	if x != nil {
+		return x.CreatedMs
+	}
+	return 0
+}
+
+func (x *Token) GetExpired() bool {
+	if x != nil {
+		return x.Expired
+	}
+	return false
+}
+
+func (x *Token) GetKeyId() string {
+	if x != nil {
+		return x.KeyId
+	}
+	return ""
+}
+
+func (x *Token) GetUsed() uint32 {
+	if x != nil {
+		return x.Used
+	}
+	return 0
+}
+
+func (x *Token) GetThrottled() uint64 {
+	if x != nil {
+		return x.Throttled
+	}
+	return 0
+}
+
+type NewToken struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Token *Token                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
+	// What clients present. The cluster keeps only its hash.
+	Secret        string `protobuf:"bytes,2,opt,name=secret,proto3" json:"secret,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NewToken) Reset() {
+	*x = NewToken{}
+	mi := &file_shoal_v1_admin_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NewToken) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NewToken) ProtoMessage() {}
+
+func (x *NewToken) ProtoReflect() protoreflect.Message {
+	mi := &file_shoal_v1_admin_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NewToken.ProtoReflect.Descriptor instead.
+func (*NewToken) Descriptor() ([]byte, []int) {
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *NewToken) GetToken() *Token {
+	if x != nil {
+		return x.Token
+	}
+	return nil
+}
+
+func (x *NewToken) GetSecret() string {
+	if x != nil {
+		return x.Secret
+	}
+	return ""
+}
+
+type TokenList struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tokens        []*Token               `protobuf:"bytes,1,rep,name=tokens,proto3" json:"tokens,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TokenList) Reset() {
+	*x = TokenList{}
+	mi := &file_shoal_v1_admin_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TokenList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TokenList) ProtoMessage() {}
+
+func (x *TokenList) ProtoReflect() protoreflect.Message {
+	mi := &file_shoal_v1_admin_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TokenList.ProtoReflect.Descriptor instead.
+func (*TokenList) Descriptor() ([]byte, []int) {
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *TokenList) GetTokens() []*Token {
+	if x != nil {
+		return x.Tokens
+	}
+	return nil
+}
+
+type RevokeTokenRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokeTokenRequest) Reset() {
+	*x = RevokeTokenRequest{}
+	mi := &file_shoal_v1_admin_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeTokenRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokeTokenRequest) ProtoMessage() {}
+
+func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shoal_v1_admin_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeTokenRequest.ProtoReflect.Descriptor instead.
+func (*RevokeTokenRequest) Descriptor() ([]byte, []int) {
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *RevokeTokenRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type Revocation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Members that have not confirmed it. Each takes the token until it is in
+	// touch with the others again.
+	Unconfirmed   []string `protobuf:"bytes,1,rep,name=unconfirmed,proto3" json:"unconfirmed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Revocation) Reset() {
+	*x = Revocation{}
+	mi := &file_shoal_v1_admin_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Revocation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Revocation) ProtoMessage() {}
+
+func (x *Revocation) ProtoReflect() protoreflect.Message {
+	mi := &file_shoal_v1_admin_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Revocation.ProtoReflect.Descriptor instead.
+func (*Revocation) Descriptor() ([]byte, []int) {
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Revocation) GetUnconfirmed() []string {
+	if x != nil {
+		return x.Unconfirmed
+	}
+	return nil
+}
+
+// TokenUse is one member's count of a token's requests.
+type TokenUse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// As in Token.
+	Rate          uint32 `protobuf:"varint,2,opt,name=rate,proto3" json:"rate,omitempty"`
+	Used          uint32 `protobuf:"varint,3,opt,name=used,proto3" json:"used,omitempty"`
+	Throttled     uint64 `protobuf:"varint,4,opt,name=throttled,proto3" json:"throttled,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TokenUse) Reset() {
+	*x = TokenUse{}
+	mi := &file_shoal_v1_admin_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TokenUse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TokenUse) ProtoMessage() {}
+
+func (x *TokenUse) ProtoReflect() protoreflect.Message {
+	mi := &file_shoal_v1_admin_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TokenUse.ProtoReflect.Descriptor instead.
+func (*TokenUse) Descriptor() ([]byte, []int) {
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *TokenUse) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *TokenUse) GetRate() uint32 {
+	if x != nil {
+		return x.Rate
+	}
+	return 0
+}
+
+func (x *TokenUse) GetUsed() uint32 {
+	if x != nil {
+		return x.Used
+	}
+	return 0
+}
+
+func (x *TokenUse) GetThrottled() uint64 {
+	if x != nil {
+		return x.Throttled
+	}
+	return 0
+}
+
 type ClusterStatus struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Cluster       string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
@@ -691,7 +1082,7 @@ type ClusterStatus struct {
 
 func (x *ClusterStatus) Reset() {
 	*x = ClusterStatus{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[11]
+	mi := &file_shoal_v1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -703,7 +1094,7 @@ func (x *ClusterStatus) String() string {
 func (*ClusterStatus) ProtoMessage() {}
 
 func (x *ClusterStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[11]
+	mi := &file_shoal_v1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -716,7 +1107,7 @@ func (x *ClusterStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterStatus.ProtoReflect.Descriptor instead.
 func (*ClusterStatus) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{11}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ClusterStatus) GetCluster() string {
@@ -836,17 +1227,21 @@ type MemberStatus struct {
 	// Partitions that it no longer owns, and has yet to hand over and drop.
 	FormerPartitions uint32 `protobuf:"varint,29,opt,name=former_partitions,json=formerPartitions,proto3" json:"former_partitions,omitempty"`
 	// It has no part left to play in a change of its config.
-	Settled       bool                      `protobuf:"varint,30,opt,name=settled,proto3" json:"settled,omitempty"`
-	Holdings      []*MemberStatus_Holding   `protobuf:"bytes,31,rep,name=holdings,proto3" json:"holdings,omitempty"`
-	Candidates    []*MemberStatus_Candidate `protobuf:"bytes,32,rep,name=candidates,proto3" json:"candidates,omitempty"`
-	Traffic       *Traffic                  `protobuf:"bytes,33,opt,name=traffic,proto3" json:"traffic,omitempty"`
+	Settled    bool                      `protobuf:"varint,30,opt,name=settled,proto3" json:"settled,omitempty"`
+	Holdings   []*MemberStatus_Holding   `protobuf:"bytes,31,rep,name=holdings,proto3" json:"holdings,omitempty"`
+	Candidates []*MemberStatus_Candidate `protobuf:"bytes,32,rep,name=candidates,proto3" json:"candidates,omitempty"`
+	Traffic    *Traffic                  `protobuf:"bytes,33,opt,name=traffic,proto3" json:"traffic,omitempty"`
+	// The tokens that it has been shown since it started.
+	Tokens []*TokenUse `protobuf:"bytes,40,rep,name=tokens,proto3" json:"tokens,omitempty"`
+	// The ids of the keys in its key file: the one in use, then any other.
+	KeyIds        []string `protobuf:"bytes,41,rep,name=key_ids,json=keyIds,proto3" json:"key_ids,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *MemberStatus) Reset() {
 	*x = MemberStatus{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[12]
+	mi := &file_shoal_v1_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -858,7 +1253,7 @@ func (x *MemberStatus) String() string {
 func (*MemberStatus) ProtoMessage() {}
 
 func (x *MemberStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[12]
+	mi := &file_shoal_v1_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -871,7 +1266,7 @@ func (x *MemberStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemberStatus.ProtoReflect.Descriptor instead.
 func (*MemberStatus) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{12}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *MemberStatus) GetId() string {
@@ -1105,6 +1500,20 @@ func (x *MemberStatus) GetTraffic() *Traffic {
 	return nil
 }
 
+func (x *MemberStatus) GetTokens() []*TokenUse {
+	if x != nil {
+		return x.Tokens
+	}
+	return nil
+}
+
+func (x *MemberStatus) GetKeyIds() []string {
+	if x != nil {
+		return x.KeyIds
+	}
+	return nil
+}
+
 // Traffic counts the requests that a member has answered for clients since it
 // started, by any interface. A forwarded request counts where it came in.
 type Traffic struct {
@@ -1119,7 +1528,7 @@ type Traffic struct {
 
 func (x *Traffic) Reset() {
 	*x = Traffic{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[13]
+	mi := &file_shoal_v1_admin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1131,7 +1540,7 @@ func (x *Traffic) String() string {
 func (*Traffic) ProtoMessage() {}
 
 func (x *Traffic) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[13]
+	mi := &file_shoal_v1_admin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1144,7 +1553,7 @@ func (x *Traffic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Traffic.ProtoReflect.Descriptor instead.
 func (*Traffic) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{13}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Traffic) GetElapsedMs() int64 {
@@ -1201,7 +1610,7 @@ type Counters struct {
 
 func (x *Counters) Reset() {
 	*x = Counters{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[14]
+	mi := &file_shoal_v1_admin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1213,7 +1622,7 @@ func (x *Counters) String() string {
 func (*Counters) ProtoMessage() {}
 
 func (x *Counters) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[14]
+	mi := &file_shoal_v1_admin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1226,7 +1635,7 @@ func (x *Counters) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counters.ProtoReflect.Descriptor instead.
 func (*Counters) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{14}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Counters) GetHintsStored() uint64 {
@@ -1358,7 +1767,7 @@ type InspectRequest struct {
 
 func (x *InspectRequest) Reset() {
 	*x = InspectRequest{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[15]
+	mi := &file_shoal_v1_admin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1370,7 +1779,7 @@ func (x *InspectRequest) String() string {
 func (*InspectRequest) ProtoMessage() {}
 
 func (x *InspectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[15]
+	mi := &file_shoal_v1_admin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1383,7 +1792,7 @@ func (x *InspectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InspectRequest.ProtoReflect.Descriptor instead.
 func (*InspectRequest) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{15}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *InspectRequest) GetBucket() string {
@@ -1411,7 +1820,7 @@ type Inspection struct {
 
 func (x *Inspection) Reset() {
 	*x = Inspection{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[16]
+	mi := &file_shoal_v1_admin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1423,7 +1832,7 @@ func (x *Inspection) String() string {
 func (*Inspection) ProtoMessage() {}
 
 func (x *Inspection) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[16]
+	mi := &file_shoal_v1_admin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1436,7 +1845,7 @@ func (x *Inspection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inspection.ProtoReflect.Descriptor instead.
 func (*Inspection) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{16}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Inspection) GetPartition() uint32 {
@@ -1471,7 +1880,7 @@ type Copy struct {
 
 func (x *Copy) Reset() {
 	*x = Copy{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[17]
+	mi := &file_shoal_v1_admin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1483,7 +1892,7 @@ func (x *Copy) String() string {
 func (*Copy) ProtoMessage() {}
 
 func (x *Copy) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[17]
+	mi := &file_shoal_v1_admin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1496,7 +1905,7 @@ func (x *Copy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Copy.ProtoReflect.Descriptor instead.
 func (*Copy) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{17}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Copy) GetMember() string {
@@ -1556,7 +1965,7 @@ type RepairRequest struct {
 
 func (x *RepairRequest) Reset() {
 	*x = RepairRequest{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[18]
+	mi := &file_shoal_v1_admin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1568,7 +1977,7 @@ func (x *RepairRequest) String() string {
 func (*RepairRequest) ProtoMessage() {}
 
 func (x *RepairRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[18]
+	mi := &file_shoal_v1_admin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1581,7 +1990,7 @@ func (x *RepairRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RepairRequest.ProtoReflect.Descriptor instead.
 func (*RepairRequest) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{18}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{24}
 }
 
 type RepairProgress struct {
@@ -1598,7 +2007,7 @@ type RepairProgress struct {
 
 func (x *RepairProgress) Reset() {
 	*x = RepairProgress{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[19]
+	mi := &file_shoal_v1_admin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1610,7 +2019,7 @@ func (x *RepairProgress) String() string {
 func (*RepairProgress) ProtoMessage() {}
 
 func (x *RepairProgress) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[19]
+	mi := &file_shoal_v1_admin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1623,7 +2032,7 @@ func (x *RepairProgress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RepairProgress.ProtoReflect.Descriptor instead.
 func (*RepairProgress) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{19}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *RepairProgress) GetStepsDone() uint32 {
@@ -1673,7 +2082,7 @@ type MemberStatus_Holding struct {
 
 func (x *MemberStatus_Holding) Reset() {
 	*x = MemberStatus_Holding{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[20]
+	mi := &file_shoal_v1_admin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1685,7 +2094,7 @@ func (x *MemberStatus_Holding) String() string {
 func (*MemberStatus_Holding) ProtoMessage() {}
 
 func (x *MemberStatus_Holding) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[20]
+	mi := &file_shoal_v1_admin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1698,7 +2107,7 @@ func (x *MemberStatus_Holding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemberStatus_Holding.ProtoReflect.Descriptor instead.
 func (*MemberStatus_Holding) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{12, 0}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{18, 0}
 }
 
 func (x *MemberStatus_Holding) GetBucketId() uint32 {
@@ -1734,7 +2143,7 @@ type MemberStatus_Candidate struct {
 
 func (x *MemberStatus_Candidate) Reset() {
 	*x = MemberStatus_Candidate{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[21]
+	mi := &file_shoal_v1_admin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1746,7 +2155,7 @@ func (x *MemberStatus_Candidate) String() string {
 func (*MemberStatus_Candidate) ProtoMessage() {}
 
 func (x *MemberStatus_Candidate) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[21]
+	mi := &file_shoal_v1_admin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1759,7 +2168,7 @@ func (x *MemberStatus_Candidate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemberStatus_Candidate.ProtoReflect.Descriptor instead.
 func (*MemberStatus_Candidate) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{12, 1}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{18, 1}
 }
 
 func (x *MemberStatus_Candidate) GetId() string {
@@ -1799,7 +2208,7 @@ type Traffic_Method struct {
 
 func (x *Traffic_Method) Reset() {
 	*x = Traffic_Method{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[22]
+	mi := &file_shoal_v1_admin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1811,7 +2220,7 @@ func (x *Traffic_Method) String() string {
 func (*Traffic_Method) ProtoMessage() {}
 
 func (x *Traffic_Method) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[22]
+	mi := &file_shoal_v1_admin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1824,7 +2233,7 @@ func (x *Traffic_Method) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Traffic_Method.ProtoReflect.Descriptor instead.
 func (*Traffic_Method) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{13, 0}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{19, 0}
 }
 
 func (x *Traffic_Method) GetName() string {
@@ -1869,7 +2278,7 @@ type Copy_Version struct {
 
 func (x *Copy_Version) Reset() {
 	*x = Copy_Version{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[24]
+	mi := &file_shoal_v1_admin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1881,7 +2290,7 @@ func (x *Copy_Version) String() string {
 func (*Copy_Version) ProtoMessage() {}
 
 func (x *Copy_Version) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[24]
+	mi := &file_shoal_v1_admin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1894,7 +2303,7 @@ func (x *Copy_Version) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Copy_Version.ProtoReflect.Descriptor instead.
 func (*Copy_Version) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{17, 0}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{23, 0}
 }
 
 func (x *Copy_Version) GetDot() string {
@@ -1950,7 +2359,7 @@ type Copy_ClockEntry struct {
 
 func (x *Copy_ClockEntry) Reset() {
 	*x = Copy_ClockEntry{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[25]
+	mi := &file_shoal_v1_admin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1962,7 +2371,7 @@ func (x *Copy_ClockEntry) String() string {
 func (*Copy_ClockEntry) ProtoMessage() {}
 
 func (x *Copy_ClockEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[25]
+	mi := &file_shoal_v1_admin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1975,7 +2384,7 @@ func (x *Copy_ClockEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Copy_ClockEntry.ProtoReflect.Descriptor instead.
 func (*Copy_ClockEntry) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{17, 1}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{23, 1}
 }
 
 func (x *Copy_ClockEntry) GetDot() string {
@@ -2033,7 +2442,37 @@ const file_shoal_v1_admin_proto_rawDesc = "" +
 	"\x0econfig_version\x18\x04 \x01(\x04R\rconfigVersion\"%\n" +
 	"\x0fOkToStopRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\x0f\n" +
-	"\rOkToStopReply\"\xcd\x02\n" +
+	"\rOkToStopReply\"\x9a\x02\n" +
+	"\x05Token\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06rights\x18\x02 \x03(\tR\x06rights\x12\x18\n" +
+	"\abuckets\x18\x03 \x03(\tR\abuckets\x12\x16\n" +
+	"\x06prefix\x18\x04 \x01(\fR\x06prefix\x12\x1d\n" +
+	"\n" +
+	"expires_ms\x18\x05 \x01(\x03R\texpiresMs\x12\x12\n" +
+	"\x04rate\x18\x06 \x01(\rR\x04rate\x12\x1d\n" +
+	"\n" +
+	"created_ms\x18\a \x01(\x03R\tcreatedMs\x12\x18\n" +
+	"\aexpired\x18\b \x01(\bR\aexpired\x12\x15\n" +
+	"\x06key_id\x18\t \x01(\tR\x05keyId\x12\x12\n" +
+	"\x04used\x18\n" +
+	" \x01(\rR\x04used\x12\x1c\n" +
+	"\tthrottled\x18\v \x01(\x04R\tthrottled\"I\n" +
+	"\bNewToken\x12%\n" +
+	"\x05token\x18\x01 \x01(\v2\x0f.shoal.v1.TokenR\x05token\x12\x16\n" +
+	"\x06secret\x18\x02 \x01(\tR\x06secret\"4\n" +
+	"\tTokenList\x12'\n" +
+	"\x06tokens\x18\x01 \x03(\v2\x0f.shoal.v1.TokenR\x06tokens\"(\n" +
+	"\x12RevokeTokenRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\".\n" +
+	"\n" +
+	"Revocation\x12 \n" +
+	"\vunconfirmed\x18\x01 \x03(\tR\vunconfirmed\"d\n" +
+	"\bTokenUse\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04rate\x18\x02 \x01(\rR\x04rate\x12\x12\n" +
+	"\x04used\x18\x03 \x01(\rR\x04used\x12\x1c\n" +
+	"\tthrottled\x18\x04 \x01(\x04R\tthrottled\"\xcd\x02\n" +
 	"\rClusterStatus\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12%\n" +
 	"\x0econfig_version\x18\x02 \x01(\x04R\rconfigVersion\x120\n" +
@@ -2045,7 +2484,7 @@ const file_shoal_v1_admin_proto_rawDesc = "" +
 	"\bproblems\x18\b \x03(\tR\bproblems\x12\x14\n" +
 	"\x05notes\x18\t \x03(\tR\x05notes\x12\x1a\n" +
 	"\bchanging\x18\n" +
-	" \x01(\bR\bchanging\"\xb7\n" +
+	" \x01(\bR\bchanging\"\xfc\n" +
 	"\n" +
 	"\fMemberStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
@@ -2089,7 +2528,9 @@ const file_shoal_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"candidates\x18  \x03(\v2 .shoal.v1.MemberStatus.CandidateR\n" +
 	"candidates\x12+\n" +
-	"\atraffic\x18! \x01(\v2\x11.shoal.v1.TrafficR\atraffic\x1aP\n" +
+	"\atraffic\x18! \x01(\v2\x11.shoal.v1.TrafficR\atraffic\x12*\n" +
+	"\x06tokens\x18( \x03(\v2\x12.shoal.v1.TokenUseR\x06tokens\x12\x17\n" +
+	"\akey_ids\x18) \x03(\tR\x06keyIds\x1aP\n" +
 	"\aHolding\x12\x1b\n" +
 	"\tbucket_id\x18\x01 \x01(\rR\bbucketId\x12\x12\n" +
 	"\x04keys\x18\x02 \x01(\x03R\x04keys\x12\x14\n" +
@@ -2173,7 +2614,7 @@ const file_shoal_v1_admin_proto_rawDesc = "" +
 	"\x05steps\x18\x02 \x01(\rR\x05steps\x12'\n" +
 	"\x0fhints_delivered\x18\x03 \x01(\x04R\x0ehintsDelivered\x12+\n" +
 	"\x11records_exchanged\x18\x04 \x01(\x04R\x10recordsExchanged\x12%\n" +
-	"\x0eexchange_bytes\x18\x05 \x01(\x04R\rexchangeBytes2\xde\x04\n" +
+	"\x0eexchange_bytes\x18\x05 \x01(\x04R\rexchangeBytes2\x8d\x06\n" +
 	"\x05Admin\x12:\n" +
 	"\x06Status\x12\x17.shoal.v1.StatusRequest\x1a\x17.shoal.v1.ClusterStatus\x129\n" +
 	"\aInspect\x12\x18.shoal.v1.InspectRequest\x1a\x14.shoal.v1.Inspection\x12=\n" +
@@ -2185,7 +2626,10 @@ const file_shoal_v1_admin_proto_rawDesc = "" +
 	"DropBucket\x12\x1b.shoal.v1.DropBucketRequest\x1a\x10.shoal.v1.Bucket\x124\n" +
 	"\x06Remove\x12\x17.shoal.v1.RemoveRequest\x1a\x11.shoal.v1.Removal\x126\n" +
 	"\aReplace\x12\x18.shoal.v1.ReplaceRequest\x1a\x11.shoal.v1.Removal\x12>\n" +
-	"\bOkToStop\x12\x19.shoal.v1.OkToStopRequest\x1a\x17.shoal.v1.OkToStopReplyB,Z*github.com/shoal/shoal/client/wireb\x06proto3"
+	"\bOkToStop\x12\x19.shoal.v1.OkToStopRequest\x1a\x17.shoal.v1.OkToStopReply\x122\n" +
+	"\vCreateToken\x12\x0f.shoal.v1.Token\x1a\x12.shoal.v1.NewToken\x126\n" +
+	"\x06Tokens\x12\x17.shoal.v1.StatusRequest\x1a\x13.shoal.v1.TokenList\x12A\n" +
+	"\vRevokeToken\x12\x1c.shoal.v1.RevokeTokenRequest\x1a\x14.shoal.v1.RevocationB,Z*github.com/shoal/shoal/client/wireb\x06proto3"
 
 var (
 	file_shoal_v1_admin_proto_rawDescOnce sync.Once
@@ -2200,7 +2644,7 @@ func file_shoal_v1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_shoal_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_shoal_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_shoal_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_shoal_v1_admin_proto_goTypes = []any{
 	(MemberStatus_State)(0),        // 0: shoal.v1.MemberStatus.State
 	(*StatusRequest)(nil),          // 1: shoal.v1.StatusRequest
@@ -2214,62 +2658,77 @@ var file_shoal_v1_admin_proto_goTypes = []any{
 	(*Removal)(nil),                // 9: shoal.v1.Removal
 	(*OkToStopRequest)(nil),        // 10: shoal.v1.OkToStopRequest
 	(*OkToStopReply)(nil),          // 11: shoal.v1.OkToStopReply
-	(*ClusterStatus)(nil),          // 12: shoal.v1.ClusterStatus
-	(*MemberStatus)(nil),           // 13: shoal.v1.MemberStatus
-	(*Traffic)(nil),                // 14: shoal.v1.Traffic
-	(*Counters)(nil),               // 15: shoal.v1.Counters
-	(*InspectRequest)(nil),         // 16: shoal.v1.InspectRequest
-	(*Inspection)(nil),             // 17: shoal.v1.Inspection
-	(*Copy)(nil),                   // 18: shoal.v1.Copy
-	(*RepairRequest)(nil),          // 19: shoal.v1.RepairRequest
-	(*RepairProgress)(nil),         // 20: shoal.v1.RepairProgress
-	(*MemberStatus_Holding)(nil),   // 21: shoal.v1.MemberStatus.Holding
-	(*MemberStatus_Candidate)(nil), // 22: shoal.v1.MemberStatus.Candidate
-	(*Traffic_Method)(nil),         // 23: shoal.v1.Traffic.Method
-	nil,                            // 24: shoal.v1.Traffic.Method.OutcomesEntry
-	(*Copy_Version)(nil),           // 25: shoal.v1.Copy.Version
-	(*Copy_ClockEntry)(nil),        // 26: shoal.v1.Copy.ClockEntry
+	(*Token)(nil),                  // 12: shoal.v1.Token
+	(*NewToken)(nil),               // 13: shoal.v1.NewToken
+	(*TokenList)(nil),              // 14: shoal.v1.TokenList
+	(*RevokeTokenRequest)(nil),     // 15: shoal.v1.RevokeTokenRequest
+	(*Revocation)(nil),             // 16: shoal.v1.Revocation
+	(*TokenUse)(nil),               // 17: shoal.v1.TokenUse
+	(*ClusterStatus)(nil),          // 18: shoal.v1.ClusterStatus
+	(*MemberStatus)(nil),           // 19: shoal.v1.MemberStatus
+	(*Traffic)(nil),                // 20: shoal.v1.Traffic
+	(*Counters)(nil),               // 21: shoal.v1.Counters
+	(*InspectRequest)(nil),         // 22: shoal.v1.InspectRequest
+	(*Inspection)(nil),             // 23: shoal.v1.Inspection
+	(*Copy)(nil),                   // 24: shoal.v1.Copy
+	(*RepairRequest)(nil),          // 25: shoal.v1.RepairRequest
+	(*RepairProgress)(nil),         // 26: shoal.v1.RepairProgress
+	(*MemberStatus_Holding)(nil),   // 27: shoal.v1.MemberStatus.Holding
+	(*MemberStatus_Candidate)(nil), // 28: shoal.v1.MemberStatus.Candidate
+	(*Traffic_Method)(nil),         // 29: shoal.v1.Traffic.Method
+	nil,                            // 30: shoal.v1.Traffic.Method.OutcomesEntry
+	(*Copy_Version)(nil),           // 31: shoal.v1.Copy.Version
+	(*Copy_ClockEntry)(nil),        // 32: shoal.v1.Copy.ClockEntry
 }
 var file_shoal_v1_admin_proto_depIdxs = []int32{
 	2,  // 0: shoal.v1.BucketList.buckets:type_name -> shoal.v1.Bucket
 	2,  // 1: shoal.v1.CreateBucketRequest.bucket:type_name -> shoal.v1.Bucket
-	13, // 2: shoal.v1.ClusterStatus.members:type_name -> shoal.v1.MemberStatus
-	2,  // 3: shoal.v1.ClusterStatus.buckets:type_name -> shoal.v1.Bucket
-	15, // 4: shoal.v1.MemberStatus.counters:type_name -> shoal.v1.Counters
-	0,  // 5: shoal.v1.MemberStatus.state:type_name -> shoal.v1.MemberStatus.State
-	21, // 6: shoal.v1.MemberStatus.holdings:type_name -> shoal.v1.MemberStatus.Holding
-	22, // 7: shoal.v1.MemberStatus.candidates:type_name -> shoal.v1.MemberStatus.Candidate
-	14, // 8: shoal.v1.MemberStatus.traffic:type_name -> shoal.v1.Traffic
-	23, // 9: shoal.v1.Traffic.methods:type_name -> shoal.v1.Traffic.Method
-	18, // 10: shoal.v1.Inspection.copies:type_name -> shoal.v1.Copy
-	25, // 11: shoal.v1.Copy.versions:type_name -> shoal.v1.Copy.Version
-	26, // 12: shoal.v1.Copy.clock:type_name -> shoal.v1.Copy.ClockEntry
-	24, // 13: shoal.v1.Traffic.Method.outcomes:type_name -> shoal.v1.Traffic.Method.OutcomesEntry
-	1,  // 14: shoal.v1.Admin.Status:input_type -> shoal.v1.StatusRequest
-	16, // 15: shoal.v1.Admin.Inspect:input_type -> shoal.v1.InspectRequest
-	19, // 16: shoal.v1.Admin.Repair:input_type -> shoal.v1.RepairRequest
-	1,  // 17: shoal.v1.Admin.Buckets:input_type -> shoal.v1.StatusRequest
-	4,  // 18: shoal.v1.Admin.CreateBucket:input_type -> shoal.v1.CreateBucketRequest
-	5,  // 19: shoal.v1.Admin.SetBucket:input_type -> shoal.v1.SetBucketRequest
-	6,  // 20: shoal.v1.Admin.DropBucket:input_type -> shoal.v1.DropBucketRequest
-	7,  // 21: shoal.v1.Admin.Remove:input_type -> shoal.v1.RemoveRequest
-	8,  // 22: shoal.v1.Admin.Replace:input_type -> shoal.v1.ReplaceRequest
-	10, // 23: shoal.v1.Admin.OkToStop:input_type -> shoal.v1.OkToStopRequest
-	12, // 24: shoal.v1.Admin.Status:output_type -> shoal.v1.ClusterStatus
-	17, // 25: shoal.v1.Admin.Inspect:output_type -> shoal.v1.Inspection
-	20, // 26: shoal.v1.Admin.Repair:output_type -> shoal.v1.RepairProgress
-	3,  // 27: shoal.v1.Admin.Buckets:output_type -> shoal.v1.BucketList
-	2,  // 28: shoal.v1.Admin.CreateBucket:output_type -> shoal.v1.Bucket
-	2,  // 29: shoal.v1.Admin.SetBucket:output_type -> shoal.v1.Bucket
-	2,  // 30: shoal.v1.Admin.DropBucket:output_type -> shoal.v1.Bucket
-	9,  // 31: shoal.v1.Admin.Remove:output_type -> shoal.v1.Removal
-	9,  // 32: shoal.v1.Admin.Replace:output_type -> shoal.v1.Removal
-	11, // 33: shoal.v1.Admin.OkToStop:output_type -> shoal.v1.OkToStopReply
-	24, // [24:34] is the sub-list for method output_type
-	14, // [14:24] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	12, // 2: shoal.v1.NewToken.token:type_name -> shoal.v1.Token
+	12, // 3: shoal.v1.TokenList.tokens:type_name -> shoal.v1.Token
+	19, // 4: shoal.v1.ClusterStatus.members:type_name -> shoal.v1.MemberStatus
+	2,  // 5: shoal.v1.ClusterStatus.buckets:type_name -> shoal.v1.Bucket
+	21, // 6: shoal.v1.MemberStatus.counters:type_name -> shoal.v1.Counters
+	0,  // 7: shoal.v1.MemberStatus.state:type_name -> shoal.v1.MemberStatus.State
+	27, // 8: shoal.v1.MemberStatus.holdings:type_name -> shoal.v1.MemberStatus.Holding
+	28, // 9: shoal.v1.MemberStatus.candidates:type_name -> shoal.v1.MemberStatus.Candidate
+	20, // 10: shoal.v1.MemberStatus.traffic:type_name -> shoal.v1.Traffic
+	17, // 11: shoal.v1.MemberStatus.tokens:type_name -> shoal.v1.TokenUse
+	29, // 12: shoal.v1.Traffic.methods:type_name -> shoal.v1.Traffic.Method
+	24, // 13: shoal.v1.Inspection.copies:type_name -> shoal.v1.Copy
+	31, // 14: shoal.v1.Copy.versions:type_name -> shoal.v1.Copy.Version
+	32, // 15: shoal.v1.Copy.clock:type_name -> shoal.v1.Copy.ClockEntry
+	30, // 16: shoal.v1.Traffic.Method.outcomes:type_name -> shoal.v1.Traffic.Method.OutcomesEntry
+	1,  // 17: shoal.v1.Admin.Status:input_type -> shoal.v1.StatusRequest
+	22, // 18: shoal.v1.Admin.Inspect:input_type -> shoal.v1.InspectRequest
+	25, // 19: shoal.v1.Admin.Repair:input_type -> shoal.v1.RepairRequest
+	1,  // 20: shoal.v1.Admin.Buckets:input_type -> shoal.v1.StatusRequest
+	4,  // 21: shoal.v1.Admin.CreateBucket:input_type -> shoal.v1.CreateBucketRequest
+	5,  // 22: shoal.v1.Admin.SetBucket:input_type -> shoal.v1.SetBucketRequest
+	6,  // 23: shoal.v1.Admin.DropBucket:input_type -> shoal.v1.DropBucketRequest
+	7,  // 24: shoal.v1.Admin.Remove:input_type -> shoal.v1.RemoveRequest
+	8,  // 25: shoal.v1.Admin.Replace:input_type -> shoal.v1.ReplaceRequest
+	10, // 26: shoal.v1.Admin.OkToStop:input_type -> shoal.v1.OkToStopRequest
+	12, // 27: shoal.v1.Admin.CreateToken:input_type -> shoal.v1.Token
+	1,  // 28: shoal.v1.Admin.Tokens:input_type -> shoal.v1.StatusRequest
+	15, // 29: shoal.v1.Admin.RevokeToken:input_type -> shoal.v1.RevokeTokenRequest
+	18, // 30: shoal.v1.Admin.Status:output_type -> shoal.v1.ClusterStatus
+	23, // 31: shoal.v1.Admin.Inspect:output_type -> shoal.v1.Inspection
+	26, // 32: shoal.v1.Admin.Repair:output_type -> shoal.v1.RepairProgress
+	3,  // 33: shoal.v1.Admin.Buckets:output_type -> shoal.v1.BucketList
+	2,  // 34: shoal.v1.Admin.CreateBucket:output_type -> shoal.v1.Bucket
+	2,  // 35: shoal.v1.Admin.SetBucket:output_type -> shoal.v1.Bucket
+	2,  // 36: shoal.v1.Admin.DropBucket:output_type -> shoal.v1.Bucket
+	9,  // 37: shoal.v1.Admin.Remove:output_type -> shoal.v1.Removal
+	9,  // 38: shoal.v1.Admin.Replace:output_type -> shoal.v1.Removal
+	11, // 39: shoal.v1.Admin.OkToStop:output_type -> shoal.v1.OkToStopReply
+	13, // 40: shoal.v1.Admin.CreateToken:output_type -> shoal.v1.NewToken
+	14, // 41: shoal.v1.Admin.Tokens:output_type -> shoal.v1.TokenList
+	16, // 42: shoal.v1.Admin.RevokeToken:output_type -> shoal.v1.Revocation
+	30, // [30:43] is the sub-list for method output_type
+	17, // [17:30] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_shoal_v1_admin_proto_init() }
@@ -2278,14 +2737,14 @@ func file_shoal_v1_admin_proto_init() {
 		return
 	}
 	file_shoal_v1_admin_proto_msgTypes[4].OneofWrappers = []any{}
-	file_shoal_v1_admin_proto_msgTypes[12].OneofWrappers = []any{}
+	file_shoal_v1_admin_proto_msgTypes[18].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shoal_v1_admin_proto_rawDesc), len(file_shoal_v1_admin_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   26,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -29,6 +29,9 @@ const (
 	Admin_Remove_FullMethodName       = "/shoal.v1.Admin/Remove"
 	Admin_Replace_FullMethodName      = "/shoal.v1.Admin/Replace"
 	Admin_OkToStop_FullMethodName     = "/shoal.v1.Admin/OkToStop"
+	Admin_CreateToken_FullMethodName  = "/shoal.v1.Admin/CreateToken"
+	Admin_Tokens_FullMethodName       = "/shoal.v1.Admin/Tokens"
+	Admin_RevokeToken_FullMethodName  = "/shoal.v1.Admin/RevokeToken"
 )
 
 // AdminClient is the client API for Admin service.
@@ -59,6 +62,12 @@ type AdminClient interface {
 	Replace(ctx context.Context, in *ReplaceRequest, opts ...grpc.CallOption) (*Removal, error)
 	// OkToStop fails with UNAVAILABLE if stopping a member now would fail Quorum requests.
 	OkToStop(ctx context.Context, in *OkToStopRequest, opts ...grpc.CallOption) (*OkToStopReply, error)
+	// CreateToken fails with PRECONDITION if the name is taken.
+	CreateToken(ctx context.Context, in *Token, opts ...grpc.CallOption) (*NewToken, error)
+	// Tokens lists the tokens, with their use.
+	Tokens(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*TokenList, error)
+	// RevokeToken fails with PRECONDITION if there is no such token.
+	RevokeToken(ctx context.Context, in *RevokeTokenRequest, opts ...grpc.CallOption) (*Revocation, error)
 }
 
 type adminClient struct {
@@ -178,6 +187,36 @@ func (c *adminClient) OkToStop(ctx context.Context, in *OkToStopRequest, opts ..
 	return out, nil
 }
 
+func (c *adminClient) CreateToken(ctx context.Context, in *Token, opts ...grpc.CallOption) (*NewToken, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(NewToken)
+	err := c.cc.Invoke(ctx, Admin_CreateToken_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) Tokens(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*TokenList, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(TokenList)
+	err := c.cc.Invoke(ctx, Admin_Tokens_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) RevokeToken(ctx context.Context, in *RevokeTokenRequest, opts ...grpc.CallOption) (*Revocation, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Revocation)
+	err := c.cc.Invoke(ctx, Admin_RevokeToken_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AdminServer is the server API for Admin service.
 // All implementations must embed UnimplementedAdminServer
 // for forward compatibility.
@@ -206,6 +245,12 @@ type AdminServer interface {
 	Replace(context.Context, *ReplaceRequest) (*Removal, error)
 	// OkToStop fails with UNAVAILABLE if stopping a member now would fail Quorum requests.
 	OkToStop(context.Context, *OkToStopRequest) (*OkToStopReply, error)
+	// CreateToken fails with PRECONDITION if the name is taken.
+	CreateToken(context.Context, *Token) (*NewToken, error)
+	// Tokens lists the tokens, with their use.
+	Tokens(context.Context, *StatusRequest) (*TokenList, error)
+	// RevokeToken fails with PRECONDITION if there is no such token.
+	RevokeToken(context.Context, *RevokeTokenRequest) (*Revocation, error)
 	mustEmbedUnimplementedAdminServer()
 }
 
@@ -245,6 +290,15 @@ func (UnimplementedAdminServer) Replace(context.Context, *ReplaceRequest) (*Remo
 }
 func (UnimplementedAdminServer) OkToStop(context.Context, *OkToStopRequest) (*OkToStopReply, error) {
 	return nil, status.Error(codes.Unimplemented, "method OkToStop not implemented")
+}
+func (UnimplementedAdminServer) CreateToken(context.Context, *Token) (*NewToken, error) {
+	return nil, status.Error(codes.Unimplemented, "method CreateToken not implemented")
+}
+func (UnimplementedAdminServer) Tokens(context.Context, *StatusRequest) (*TokenList, error) {
+	return nil, status.Error(codes.Unimplemented, "method Tokens not implemented")
+}
+func (UnimplementedAdminServer) RevokeToken(context.Context, *RevokeTokenRequest) (*Revocation, error) {
+	return nil, status.Error(codes.Unimplemented, "method RevokeToken not implemented")
 }
 func (UnimplementedAdminServer) mustEmbedUnimplementedAdminServer() {}
 func (UnimplementedAdminServer) testEmbeddedByValue()               {}
@@ -440,6 +494,60 @@ func _Admin_OkToStop_Handler(srv interface{}, ctx context.Context, dec func(inte
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Admin_CreateToken_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Token)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).CreateToken(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_CreateToken_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).CreateToken(ctx, req.(*Token))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_Tokens_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(StatusRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).Tokens(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_Tokens_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).Tokens(ctx, req.(*StatusRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_RevokeToken_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RevokeTokenRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).RevokeToken(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_RevokeToken_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).RevokeToken(ctx, req.(*RevokeTokenRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Admin_ServiceDesc is the grpc.ServiceDesc for Admin service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -482,6 +590,18 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "OkToStop",
 			Handler:    _Admin_OkToStop_Handler,
+		},
+		{
+			MethodName: "CreateToken",
+			Handler:    _Admin_CreateToken_Handler,
+		},
+		{
+			MethodName: "Tokens",
+			Handler:    _Admin_Tokens_Handler,
+		},
+		{
+			MethodName: "RevokeToken",
+			Handler:    _Admin_RevokeToken_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -21,6 +21,13 @@ func (f *Failure) WithCode(code Code) *Failure {
 	return &Failure{Code: code, Message: f.Message, Needed: f.Needed, Answered: f.Answered, Missing: f.Missing}
 }
 
+// Unknown returns the failure for a caller that has no valid credential.
+func Unknown(format string, args ...any) *Failure {
+	f := Fail(Code_DENIED, format, args...)
+	f.Unauthenticated = true
+	return f
+}
+
 // Transient reports whether the same request might succeed later or elsewhere.
 // That does not make it safe to send again: see INDETERMINATE.
 func (c Code) Transient() bool {
@@ -57,8 +64,12 @@ func (f *Failure) GRPCStatus() *status.Status {
 		code = codes.Unavailable
 	case Code_INDETERMINATE:
 		code = codes.DeadlineExceeded
-	case Code_BUSY:
+	case Code_BUSY, Code_QUOTA:
 		code = codes.ResourceExhausted
+	case Code_DENIED:
+		if code = codes.PermissionDenied; f.Unauthenticated {
+			code = codes.Unauthenticated
+		}
 	}
 	st, _ := status.New(code, f.Message).WithDetails(f) // fails only for codes.OK
 	return st

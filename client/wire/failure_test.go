@@ -20,7 +20,7 @@ func TestAFailureSurvivesGRPCAndOnlyASafeOneInvitesARetry(t *testing.T) {
 				t.Errorf("%v came back as %v %q", f.Code, got.Code, got.Message)
 			}
 		}
-		if unsent := f.Code == Code_UNAVAILABLE || f.Code == Code_UNREACHABLE; unsent != (st.Code() == codes.Unavailable) {
+		if unsent := f.Code == Code_UNAVAILABLE || f.Code == Code_UNREACHABLE || f.Code == Code_STALE; unsent != (st.Code() == codes.Unavailable) {
 			t.Errorf("%v is reported as %v", f.Code, st.Code())
 		}
 	}

@@ -90,21 +90,27 @@ const (
 	Code_PRECONDITION Code = 8
 	// Between members: the request was planned on an old layout.
 	Code_STALE Code = 9
+	// The caller is not known, or its token does not allow the request.
+	Code_DENIED Code = 10
+	// The request would pass a limit that an operator has set.
+	Code_QUOTA Code = 11
 )
 
 // Enum value maps for Code.
 var (
 	Code_name = map[int32]string{
-		0: "INTERNAL",
-		1: "INVALID",
-		2: "TOO_LARGE",
-		3: "NO_BUCKET",
-		4: "UNAVAILABLE",
-		5: "INDETERMINATE",
-		6: "BUSY",
-		7: "UNREACHABLE",
-		8: "PRECONDITION",
-		9: "STALE",
+		0:  "INTERNAL",
+		1:  "INVALID",
+		2:  "TOO_LARGE",
+		3:  "NO_BUCKET",
+		4:  "UNAVAILABLE",
+		5:  "INDETERMINATE",
+		6:  "BUSY",
+		7:  "UNREACHABLE",
+		8:  "PRECONDITION",
+		9:  "STALE",
+		10: "DENIED",
+		11: "QUOTA",
 	}
 	Code_value = map[string]int32{
 		"INTERNAL":      0,
@@ -117,6 +123,8 @@ var (
 		"UNREACHABLE":   7,
 		"PRECONDITION":  8,
 		"STALE":         9,
+		"DENIED":        10,
+		"QUOTA":         11,
 	}
 )
 
@@ -1186,9 +1194,13 @@ type Failure struct {
 	Answered uint32             `protobuf:"varint,4,opt,name=answered,proto3" json:"answered,omitempty"`
 	Missing  []*Failure_Missing `protobuf:"bytes,5,rep,name=missing,proto3" json:"missing,omitempty"`
 	// For STALE: the version of the config that the member has.
-	Version       uint64 `protobuf:"varint,6,opt,name=version,proto3" json:"version,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Version uint64 `protobuf:"varint,6,opt,name=version,proto3" json:"version,omitempty"`
+	// For QUOTA: how long until the request may pass. Zero if waiting will not help.
+	RetryAfterMs int64 `protobuf:"varint,7,opt,name=retry_after_ms,json=retryAfterMs,proto3" json:"retry_after_ms,omitempty"`
+	// For DENIED: the caller has no valid credential, so any request would fail.
+	Unauthenticated bool `protobuf:"varint,8,opt,name=unauthenticated,proto3" json:"unauthenticated,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Failure) Reset() {
@@ -1261,6 +1273,20 @@ func (x *Failure) GetVersion() uint64 {
 		return x.Version
 	}
 	return 0
+}
+
+func (x *Failure) GetRetryAfterMs() int64 {
+	if x != nil {
+		return x.RetryAfterMs
+	}
+	return 0
+}
+
+func (x *Failure) GetUnauthenticated() bool {
+	if x != nil {
+		return x.Unauthenticated
+	}
+	return false
 }
 
 type LayoutReply_Member struct {
@@ -1530,14 +1556,16 @@ const file_shoal_v1_kv_proto_rawDesc = "" +
 	"last_chunk\x18\x03 \x01(\bR\tlastChunk\x12\x19\n" +
 	"\bclock_us\x18\x04 \x01(\x12R\aclockUs\x12\x18\n" +
 	"\aversion\x18\x05 \x01(\x04R\aversion\x12\x1a\n" +
-	"\bdraining\x18\x06 \x01(\bR\bdraining\"\x85\x02\n" +
+	"\bdraining\x18\x06 \x01(\bR\bdraining\"\xd5\x02\n" +
 	"\aFailure\x12\"\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x0e.shoal.v1.CodeR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x16\n" +
 	"\x06needed\x18\x03 \x01(\rR\x06needed\x12\x1a\n" +
 	"\banswered\x18\x04 \x01(\rR\banswered\x123\n" +
 	"\amissing\x18\x05 \x03(\v2\x19.shoal.v1.Failure.MissingR\amissing\x12\x18\n" +
-	"\aversion\x18\x06 \x01(\x04R\aversion\x1a9\n" +
+	"\aversion\x18\x06 \x01(\x04R\aversion\x12$\n" +
+	"\x0eretry_after_ms\x18\a \x01(\x03R\fretryAfterMs\x12(\n" +
+	"\x0funauthenticated\x18\b \x01(\bR\x0funauthenticated\x1a9\n" +
 	"\aMissing\x12\x16\n" +
 	"\x06member\x18\x01 \x01(\tR\x06member\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason*%\n" +
@@ -1545,7 +1573,7 @@ const file_shoal_v1_kv_proto_rawDesc = "" +
 	"\n" +
 	"\x06QUORUM\x10\x00\x12\a\n" +
 	"\x03ONE\x10\x01\x12\a\n" +
-	"\x03ALL\x10\x02*\x9b\x01\n" +
+	"\x03ALL\x10\x02*\xb2\x01\n" +
 	"\x04Code\x12\f\n" +
 	"\bINTERNAL\x10\x00\x12\v\n" +
 	"\aINVALID\x10\x01\x12\r\n" +
@@ -1556,7 +1584,11 @@ const file_shoal_v1_kv_proto_rawDesc = "" +
 	"\x04BUSY\x10\x06\x12\x0f\n" +
 	"\vUNREACHABLE\x10\a\x12\x10\n" +
 	"\fPRECONDITION\x10\b\x12\t\n" +
-	"\x05STALE\x10\t2\xdb\x02\n" +
+	"\x05STALE\x10\t\x12\n" +
+	"\n" +
+	"\x06DENIED\x10\n" +
+	"\x12\t\n" +
+	"\x05QUOTA\x10\v2\xdb\x02\n" +
 	"\x02KV\x12,\n" +
 	"\x03Get\x12\x14.shoal.v1.GetRequest\x1a\x0f.shoal.v1.Entry\x12,\n" +
 	"\x03Put\x12\x14.shoal.v1.PutRequest\x1a\x0f.shoal.v1.Entry\x122\n" +

@@ -16,6 +16,7 @@ const (
 	exitConflict
 	exitUnavailable
 	exitIndeterminate
+	exitDenied
 )
 
 // A usageError is a mistake in a command's arguments, flags or variables.
@@ -37,6 +38,8 @@ func exitStatus(err error) int {
 		return exitConflict
 	case errors.Is(err, client.ErrUnavailable), errors.Is(err, client.ErrBusy):
 		return exitUnavailable
+	case errors.Is(err, client.ErrDenied), errors.Is(err, client.ErrQuota):
+		return exitDenied
 	}
 	return exitFailure
 }

@@ -51,7 +51,8 @@ func rootCommand() *cobra.Command {
 		Long: `Shoal is a leaderless, replicated key-value cluster.
 
 Exit status: 0 done, 1 other failure, 2 usage, 3 not found, 4 conflict,
-5 unavailable or busy, 6 a write may or may not have been applied.`,
+5 unavailable or busy, 6 a write may or may not have been applied,
+7 denied or over quota.`,
 		Example: `  shoal dev                  # a local cluster; then, in another terminal:
   shoal put motd hello
   shoal get motd
