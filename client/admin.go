@@ -70,6 +70,9 @@ func (c *Client) Wait(ctx context.Context) error {
 				return nil
 			}
 		}
+		if errors.Is(err, ErrDenied) {
+			return err
+		}
 		if ctx.Err() == nil || last == nil {
 			last = err
 		}
@@ -91,6 +94,9 @@ func (c *Client) admin(ctx context.Context, op, key string, call func(wire.Admin
 				return c.explain(ctx, op, key, conn.Explain(err))
 			}
 			return nil
+		}
+		if f.Code == wire.Code_DENIED {
+			return c.explain(ctx, op, key, f)
 		}
 		if worst = link.Worse(worst, f); c.ctx.Err() != nil || !retry.sleep(ctx, deadline) {
 			return c.explain(ctx, op, key, wire.Fail(worst.Code, "no member answered: %s", worst.Message))

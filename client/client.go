@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/shoal/shoal/client/link"
+	"github.com/shoal/shoal/client/trust"
 	"github.com/shoal/shoal/client/wire"
 )
 
@@ -22,6 +23,8 @@ type Client struct {
 	log     *slog.Logger
 	dial    link.Dialer
 	prefer  string
+	// caller reads the credential, if one was given.
+	caller func() (*trust.Caller, error)
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -30,6 +33,7 @@ type Client struct {
 	layout     atomic.Pointer[layout]
 	haveLayout chan struct{} // closed once layout is set
 	noLayout   atomic.Pointer[wire.Failure]
+	refusal    refusal
 	stale      chan struct{} // asks for the layout to be fetched again
 }
 
@@ -58,6 +62,7 @@ func Prefer(member string) DialOption { return func(c *Client) { c.prefer = memb
 // Close.
 func Dial(ctx context.Context, addrs string, options ...DialOption) (*Client, error) {
 	c := &Client{timeout: wire.DefaultTimeout, haveLayout: make(chan struct{}), stale: make(chan struct{}, 1)}
+	c.refusal.first = make(chan struct{})
 	for _, o := range options {
 		o(c)
 	}
@@ -70,6 +75,13 @@ func Dial(ctx context.Context, addrs string, options ...DialOption) (*Client, er
 	if c.dial == nil {
 		c.dial = link.DialTCP
 	}
+	if c.caller != nil {
+		caller, err := c.caller()
+		if err != nil {
+			return nil, err
+		}
+		c.dial = caller.Dialer(c.dial)
+	}
 	for addr := range strings.SplitSeq(addrs, ",") {
 		if addr = strings.TrimSpace(addr); addr == "" {
 			continue
@@ -79,7 +91,7 @@ func Dial(ctx context.Context, addrs string, options ...DialOption) (*Client, er
 			_, err = strconv.ParseUint(port, 10, 16)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%w: the address %q is not HOST:PORT", ErrInvalid, addr)
+			return nil, fmt.Errorf("%w: the address %q is not HOST:PORT", ErrInvalid, trust.Redact(addr))
 		}
 		c.seeds = append(c.seeds, addr)
 	}

@@ -44,8 +44,9 @@ func (c *Client) findMember(ctx context.Context) (*link.Conn, string, *wire.Layo
 	open := 0
 	take := func(r found) {
 		switch open--; {
-		case r.failure != nil:
+		case r.failure != nil && best.conn == nil:
 			best.failure = link.Worse(best.failure, r.failure)
+		case r.failure != nil:
 		case best.conn == nil:
 			best = r
 		default:
@@ -67,6 +68,7 @@ func (c *Client) findMember(ctx context.Context) (*link.Conn, string, *wire.Layo
 	for cancel(); open > 0; {
 		take(<-results)
 	}
+	c.refusal.note(best.failure)
 	if best.conn == nil {
 		return nil, "", nil, link.Worse(best.failure, wire.Fail(wire.Code_UNREACHABLE, "no member answered"))
 	}

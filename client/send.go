@@ -60,6 +60,9 @@ func (c *Client) send(ctx context.Context, r request) ([]byte, *wire.Failure) {
 		if f.Code == wire.Code_INDETERMINATE || f.Code == wire.Code_UNAVAILABLE {
 			return nil, f
 		}
+		if refused := c.refusal.last.Load(); refused != nil && f.Code == wire.Code_UNREACHABLE {
+			return nil, refused
+		}
 		if worst = link.Worse(worst, f); c.ctx.Err() != nil || !retry.sleep(ctx, call.Deadline) {
 			if worst.Code == wire.Code_UNREACHABLE {
 				return nil, wire.Fail(worst.Code, "no member answered: %s", worst.Message)
@@ -90,12 +93,20 @@ func (c *Client) awaitLayout(ctx context.Context, deadline time.Time) *wire.Fail
 	if c.layout.Load() != nil {
 		return nil
 	}
-	select {
-	case <-c.haveLayout:
-		return nil
-	case <-ctx.Done():
-	case <-c.ctx.Done():
-	case <-time.After(time.Until(deadline)):
+	for refused := c.refusal.first; ; refused = nil {
+		select {
+		case <-c.haveLayout:
+			return nil
+		case <-refused:
+			if f := c.refusal.last.Load(); f != nil {
+				return f
+			}
+			continue
+		case <-ctx.Done():
+		case <-c.ctx.Done():
+		case <-time.After(time.Until(deadline)):
+		}
+		break
 	}
 	if f := c.noLayout.Load(); f != nil {
 		return wire.Fail(wire.Code_UNREACHABLE, "no member answered: %s", f.Message)

@@ -32,7 +32,31 @@ const WindowBytes = 4 << 20
 type Conn struct {
 	*grpc.ClientConn
 	dialErr atomic.Pointer[error]
+	bearer  bearer
 }
+
+// A Bearer is a connection from a Dialer that has made sure of the other end,
+// and has a token to show it. So a token cannot travel on any other connection.
+type Bearer interface {
+	net.Conn
+	Token() string
+}
+
+// A bearer gives each call the token of the connection, which gRPC has dialled
+// by the time that it asks.
+type bearer struct {
+	headers atomic.Pointer[map[string]string]
+}
+
+func (b *bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
+	if headers := b.headers.Load(); headers != nil {
+		return *headers, nil
+	}
+	return nil, nil
+}
+
+// RequireTransportSecurity is false because gRPC cannot see a Dialer's TLS.
+func (*bearer) RequireTransportSecurity() bool { return false }
 
 // NewConn returns a connection to addr, which dials on first use.
 func NewConn(dial Dialer, addr string) (*Conn, error) {
@@ -43,10 +67,13 @@ func NewConn(dial Dialer, addr string) (*Conn, error) {
 			conn, err := dial(ctx, addr)
 			if err != nil {
 				c.dialErr.Store(&err)
+			} else if b, ok := conn.(Bearer); ok {
+				c.bearer.headers.Store(&map[string]string{"authorization": "Bearer " + b.Token()})
 			}
 			return conn, err
 		}),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithPerRPCCredentials(&c.bearer),
 		grpc.WithDisableRetry(),
 		grpc.WithStaticStreamWindowSize(WindowBytes),
 		grpc.WithStaticConnWindowSize(WindowBytes),

@@ -25,7 +25,7 @@ var layers = []string{
 	"node/internal/unary", "node/internal/traffic",
 	"handoff", "antientropy",
 	"store/storetest", "store", "store/internal/*", "store/journal",
-	"client/bulk", "client", "client/link", "client/wire/peerwire", "client/wire",
+	"client/bulk", "client", "client/trust", "client/link", "client/wire/peerwire", "client/wire",
 	"ring", "vclock",
 }
 

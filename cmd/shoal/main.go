@@ -8,6 +8,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/shoal/shoal/client/trust"
 )
 
 func main() { os.Exit(run(os.Args[1:])) }
@@ -37,7 +39,7 @@ func run(args []string) int {
 	if ctx.Err() != nil && status != exitIndeterminate {
 		err, status = fmt.Errorf("interrupted: %w", err), exitFailure
 	}
-	notef(cmd, "shoal: %v", err)
+	notef(cmd, "shoal: %s", trust.Redact(err.Error()))
 	if status == exitUsage {
 		notef(cmd, "See '%s --help'.", cmd.CommandPath())
 	}
@@ -71,6 +73,7 @@ Exit status: 0 done, 1 other failure, 2 usage, 3 not found, 4 conflict,
 	group("Run a cluster", devCommand(), serveCommand(), initCommand())
 	group("Read and write", putCommand(), getCommand(), delCommand(), scanCommand(), importCommand(), exportCommand())
 	group("Operate", statusCommand(), inspectCommand(), waitCommand(), repairCommand())
+	group("Secure", keygenCommand(), caCommand())
 	group("Break a cluster", demoCommand(), chaosCommand())
 	root.AddCommand(versionCommand())
 	return root
