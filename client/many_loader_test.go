@@ -119,7 +119,7 @@ func TestLoaderLeavesTheLastRowOfEachKey(t *testing.T) {
 
 func TestLoaderLetsRowsFlowPastThoseInDoubt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const rows, doubted = 10_000, 5_000 // more than can be in flight
+		const rows, doubted = 2_500, 1_250 // more than can be in flight
 		began := time.Now()
 		var early atomic.Int64
 		write := func(context.Context, string, Value, bool) error {
@@ -183,7 +183,7 @@ func TestLoaderReportsDoubtBesideAnotherFailure(t *testing.T) {
 }
 
 func TestLoaderBoundsWhatIsInFlight(t *testing.T) {
-	for _, c := range []struct{ rows, size, want int }{{15_000, 0, 4096}, {64, 1<<20 - rowBytes, 16}, {3, 2 * mostFlyingBytes, 1}} {
+	for _, c := range []struct{ rows, size, want int }{{15_000, 0, 1024}, {64, 1<<20 - rowBytes, 16}, {3, 2 * mostFlyingBytes, 1}} {
 		synctest.Test(t, func(t *testing.T) {
 			var mu sync.Mutex
 			flying, most := 0, 0

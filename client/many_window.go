@@ -3,9 +3,10 @@ package client
 import "sync"
 
 const (
-	// rowBytes is what a row weighs beside its values, so that one limit bounds
-	// both rows and bytes: at most 4,096 rows are in flight, and 16,384 held.
-	rowBytes         = 4 << 10
+	// rowBytes is what a row weighs beside its values, which is about its
+	// goroutine's stack. So one limit bounds both rows and bytes: at most 1,024
+	// rows are in flight, and 4,096 held.
+	rowBytes         = 16 << 10
 	leastFlyingBytes = 128 << 10
 	mostFlyingBytes  = 16 << 20
 	heldBytes        = 64 << 20

@@ -1,11 +1,11 @@
 // Package bulk moves many keys into and out of a bucket.
 //
-// A [Source] turns one kind of input into rows: [Lines] reads an export, and
-// [Dir.Rows] reads files. [Import] writes any Source, and [Export] writes a
-// bucket as JSON Lines.
+// A [Source] turns one kind of input into rows: [Read] reads a table, JSON or
+// an export, and [Dir.Rows] reads files. [Import] writes any Source, and
+// [Export] writes a bucket as JSON Lines.
 //
 // Importing an export gives back the same keys, bytes, siblings, expiries and
 // content types. No input is dropped or altered in silence: what cannot be
 // stored as it stands is an error that says where it is, or is listed or
-// counted in the result. Memory does not grow with the size of the values moved.
+// counted in the result. Memory does not grow with the input.
 package bulk

@@ -104,7 +104,7 @@ func (l Line) row() (client.Row, error) {
 			return client.Row{}, err
 		}
 	}
-	return row, row.Check()
+	return row, nil
 }
 
 func (v Value) decode() (client.Value, error) {

@@ -5,65 +5,49 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/shoal/shoal/client"
 	"github.com/shoal/shoal/client/wire"
 )
 
 const (
-	// maxLineBytes fits the largest record with every byte escaped as \u0000.
+	// maxPlainBytes fits the largest record in base64.
+	maxPlainBytes = wire.MaxRecordBytes/3*4 + 1<<20
+	// maxLineBytes fits it with every byte escaped as \u0000.
 	maxLineBytes = 6*wire.MaxRecordBytes + 1<<20
-	// chunkBytes is how much is read or written at a time.
-	chunkBytes = 64 << 10
 )
 
-// Lines reads an export from r, one line at a time. A byte order mark, CRLF
-// and blank lines are accepted. The first bad line ends it, with an error that
-// gives the line's number.
-func Lines(r io.Reader) Source { return lines(r, maxLineBytes) }
-
-func lines(r io.Reader, limit int) Source {
-	return func(yield func(client.Row, error) bool) {
-		text := bufio.NewReaderSize(transform.NewReader(bufio.NewReaderSize(r, chunkBytes), unicode.BOMOverride(transform.Nop)), chunkBytes)
-		var line []byte
-		for number, last := 1, false; !last; number++ {
-			var err error
-			line, err = readLine(text, line[:0], limit)
-			var row client.Row
-			if last = errors.Is(err, io.EOF); err == nil || last {
-				if len(bytes.TrimSpace(line)) == 0 {
-					continue
-				}
-				row, err = parseLine(line)
-			}
-			if err != nil {
-				yield(client.Row{}, fmt.Errorf("line %d: %w", number, err))
-				return
-			}
-			if !yield(row, nil) {
-				return
-			}
+// exportParser reads an export, whose lines have at most limit bytes.
+func exportParser(text *bufio.Reader, limit int) parser {
+	escapes := 0
+	lines := lineReader{r: text, fits: func(text, piece []byte) bool {
+		if len(text) == 0 {
+			escapes = 0
 		}
-	}
-}
-
-// readLine appends the next line to line. bufio.Scanner would search a long
-// line from its start after every read.
-func readLine(r *bufio.Reader, line []byte, limit int) ([]byte, error) {
-	for {
-		piece, err := r.ReadSlice('\n')
-		if len(line)+len(piece) > limit {
-			return nil, fmt.Errorf("it has more than %d bytes, which no line of an export has", limit)
+		// Only escapes make a good line longer, so a bad one is known early.
+		escapes += bytes.Count(piece, []byte(`\`))
+		return len(text)+len(piece) <= min(limit, maxPlainBytes+5*escapes)
+	}}
+	first := true
+	return func() (row client.Row, line int, err error) {
+		switch err = lines.next(whitespace); {
+		case errors.Is(err, errTooLong):
+			err = errors.New("it has more than any line of an export: a value has at most 8 MiB, and a key's siblings 32 MiB")
+		case err == nil:
+			if row, err = parseLine(lines.text); err != nil && bytes.Contains(lines.text, []byte("}\r{")) {
+				return row, lines.last, errors.New("the lines end with CR alone; save the file with LF or CRLF")
+			}
+		default:
+			return row, lines.last, err
 		}
-		if line = append(line, piece...); !errors.Is(err, bufio.ErrBufferFull) {
-			return line, err
+		if err != nil && first {
+			err = fmt.Errorf("%w. If this is not an export, but a table or other JSON, name the key's column with --key", err)
 		}
+		first = false
+		return row, lines.last, err
 	}
 }
 

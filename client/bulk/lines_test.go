@@ -1,6 +1,7 @@
 package bulk
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"io"
@@ -70,6 +71,7 @@ var badLines = map[string]string{
 	`{"key":"a","value":"b"`:         "unexpected EOF",
 	`{"key":"a","value":"b"} {}`:     "after top-level value",
 	`[{"key":"a","value":"b"}]`:      "must be one object",
+	"{}\r{}":                         "CR alone",
 	`null`:                           `neither "key"`,
 	`{"value":"b"}`:                  `neither "key"`,
 	`{"key":"a"}`:                    `neither "value"`,
@@ -107,10 +109,10 @@ func TestLinesStopsAtABadLine(t *testing.T) {
 
 func TestLinesBoundsALine(t *testing.T) {
 	line := `{"key":"k","value":"` + strings.Repeat("v", 3*chunkBytes) + `"}`
-	if rows, err := collect(lines(strings.NewReader(line), len(line))); err != nil || len(rows) != 1 {
-		t.Errorf("at the limit: %d rows, error %v", len(rows), err)
+	if _, _, err := exportParser(bufio.NewReader(strings.NewReader(line)), len(line))(); err != nil {
+		t.Errorf("at the limit: %v", err)
 	}
-	if _, err := collect(lines(strings.NewReader(line), len(line)-1)); err == nil || !strings.Contains(err.Error(), "more than") {
+	if _, _, err := exportParser(bufio.NewReader(strings.NewReader(line)), len(line)-1)(); err == nil || !strings.Contains(err.Error(), "more than") {
 		t.Errorf("over the limit: got %v", err)
 	}
 }

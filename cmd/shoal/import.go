@@ -2,12 +2,9 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,42 +16,43 @@ import (
 func importCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import FILE|DIR",
-		Short: "Store the files of a directory, or the lines of an export",
-		Long: `Store each file under DIR, with its relative path as the key, or each line of
-FILE, which is in the format that export prints. - is standard input.
+		Short: "Store the rows of a table, JSON objects, an export, or files",
+		Long: `Store what FILE or DIR holds. - is standard input.
 
-Keys that exist are overwritten. An import is not atomic, and is safe to repeat.
-Symbolic links and special files under DIR are named and skipped. A file that is
-unreadable or too large stops the import before anything is written.`,
-		Example: `  shoal import ./site
-  shoal import all.jsonl
-  gunzip < carts.jsonl.gz | shoal import - --ttl 24h`,
+With --key, FILE is CSV, TSV, JSON Lines or a JSON array. Each row is stored as a
+JSON object, under the key in that column. Cells stay strings, as typed. A bad
+row or a repeated key stops the import; unless FILE is a pipe, before anything
+is written. Without --key, FILE is in the format that export prints. Either may
+be compressed with gzip or zstd.
+
+Each file under DIR is stored with its relative path as the key. Symbolic links
+and special files are named and skipped. A file that is unreadable or too large
+stops the import before anything is written.
+
+Keys that exist are overwritten. An import is not atomic, and is safe to repeat.`,
+		Example: `  shoal import people.csv --key email
+  shoal import events.jsonl.zst --key id --ttl 24h
+  shoal import all.jsonl.gz
+  shoal import ./site`,
 		Args: takes(1, 1),
 	}
 	var write writeFlags
 	write.addTo(cmd, "expire values that have no expiry of their own after this long")
+	var format formatFlags
+	format.addTo(cmd)
 	skipBad := cmd.Flags().Bool("skip-bad-files", false, "name and skip files under DIR that are unreadable or too large")
 	clientCommand(cmd, func(ctx context.Context, s *session, args []string) error {
 		options, err := write.options(cmd)
 		if err != nil {
 			return err
 		}
-		if args[0] == "-" {
-			return importLines(ctx, s, "standard input", standardInput(cmd), 0, options)
+		if info, err := os.Stat(args[0]); args[0] == "-" || err != nil || !info.IsDir() {
+			return importFile(ctx, s, args[0], format, options)
 		}
-		file, err := os.Open(args[0])
-		if err != nil {
-			return err
+		if name := firstGiven(cmd, fileFlags); name != "" {
+			return usagef("--%s is for a file, and %s is a directory", name, args[0])
 		}
-		defer file.Close()
-		info, err := file.Stat()
-		switch {
-		case err != nil:
-			return err
-		case info.IsDir():
-			return importDir(ctx, s, args[0], *skipBad, options)
-		}
-		return importLines(ctx, s, args[0], file, info.Size(), options)
+		return importDir(ctx, s, args[0], *skipBad, options)
 	})
 	cmd.ValidArgsFunction = nil // the shell completes file names
 	return cmd
@@ -65,6 +63,8 @@ type input struct {
 	rows    bulk.Source
 	bar     func(bulk.Imported) string
 	skipped []bulk.Omission
+	// repeats counts the rows whose key came before, once rows has ended.
+	repeats int64
 }
 
 func importDir(ctx context.Context, s *session, path string, skipBad bool, options []client.WriteOption) error {
@@ -85,37 +85,12 @@ func importDir(ctx context.Context, s *session, path string, skipBad bool, optio
 	}
 	// A small file costs about as much as this many bytes of a large one.
 	const fileBytes = 2 << 10
-	return runImport(ctx, s, input{dir.Rows(), func(done bulk.Imported) string {
+	return runImport(ctx, s, &input{rows: dir.Rows(), bar: func(done bulk.Imported) string {
 		return bar(done.Bytes+done.Rows*fileBytes, dir.Bytes+int64(len(dir.Keys))*fileBytes)
-	}, skipped}, options)
+	}, skipped: skipped}, options)
 }
 
-func importLines(ctx context.Context, s *session, name string, r io.Reader, length int64, options []client.WriteOption) error {
-	var read byteCounter
-	text := interruptible(ctx, io.TeeReader(r, &read))
-	defer text.Close()
-	rows := func(yield func(client.Row, error) bool) {
-		for row, err := range bulk.Lines(text) {
-			if err != nil {
-				// The class is dropped: bad data is not a mistake in usage.
-				err = errors.New(name + ": " + err.Error())
-			}
-			if !yield(row, err) {
-				return
-			}
-		}
-	}
-	return runImport(ctx, s, input{rows: rows, bar: func(bulk.Imported) string { return bar(read.Load(), length) }}, options)
-}
-
-type byteCounter struct{ atomic.Int64 }
-
-func (c *byteCounter) Write(p []byte) (int, error) {
-	c.Add(int64(len(p)))
-	return len(p), nil
-}
-
-func runImport(ctx context.Context, s *session, in input, options []client.WriteOption) error {
+func runImport(ctx context.Context, s *session, in *input, options []client.WriteOption) error {
 	began := time.Now()
 	amount := func(done bulk.Imported) string {
 		return fmt.Sprintf("%s (%s)", counted(done.Rows, "key"), size(done.Bytes))
@@ -137,7 +112,8 @@ func runImport(ctx context.Context, s *session, in input, options []client.Write
 			Expired   int64           `json:"expired"`
 			Rewritten int64           `json:"rewritten"`
 			Skipped   []bulk.Omission `json:"skipped"`
-		}{done.Rows, done.Bytes, done.Expired, done.Rewritten, in.skipped})
+			Repeats   int64           `json:"repeats,omitzero"`
+		}{done.Rows, done.Bytes, done.Expired, done.Rewritten, in.skipped, in.repeats})
 	}
 	summary := fmt.Sprintf("imported %s in %v", amount(done), time.Since(began).Round(time.Millisecond))
 	if done.Expired > 0 {
@@ -145,6 +121,9 @@ func runImport(ctx context.Context, s *session, in input, options []client.Write
 	}
 	if len(in.skipped) > 0 {
 		summary += "; skipped " + counted(len(in.skipped), "path")
+	}
+	if in.repeats > 0 {
+		summary += "; " + counted(in.repeats, "row") + " replaced an earlier one"
 	}
 	if done.Rewritten > 0 {
 		summary += "; repeated " + counted(done.Rewritten, "write") + " in doubt"

@@ -50,6 +50,17 @@ func UsageOf(pid int) (Usage, error) {
 	return Usage{AnonBytes: anonKiB << 10, CPU: time.Duration(user+system) * clockTick}, nil
 }
 
+// PeakBytes is the most resident memory that a process has had so far, mapped
+// files included (VmHWM).
+func PeakBytes(pid int) (int64, error) {
+	var kib int64
+	status, err := procFileAfter(pid, "status", "\nVmHWM:")
+	if err == nil {
+		_, err = fmt.Sscan(status, &kib)
+	}
+	return kib << 10, err
+}
+
 // procFileAfter returns what follows the last marker in one of a process's files.
 func procFileAfter(pid int, file, marker string) (string, error) {
 	path := fmt.Sprintf("/proc/%d/%s", pid, file)
