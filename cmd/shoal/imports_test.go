@@ -14,7 +14,7 @@ const modulePrefix = "github.com/shoal/shoal/"
 // it. A name that ends in "/*" holds the packages beneath it that are not named
 // elsewhere, and those may import each other.
 var layers = []string{
-	"cmd/*",
+	"cmd/*", "client/examples/*",
 	"chaos/scenarios/*", "chaos", "chaos/*", "chaos/check", "chaos/history", "chaos/simdisk", "chaos/simnet",
 	"client/internal/solo", // a node for the tests of the client
 	"node", "node/internal/httpapi", "node/internal/httpapi/dashboard",
@@ -25,7 +25,7 @@ var layers = []string{
 	"node/internal/unary", "node/internal/traffic",
 	"handoff", "antientropy",
 	"store/storetest", "store", "store/internal/*", "store/journal",
-	"client/bulk", "client", "client/trust", "client/link", "client/wire/peerwire", "client/wire",
+	"client/addwins", "client/bulk", "client", "client/trust", "client/link", "client/wire/peerwire", "client/wire",
 	"ring", "vclock",
 }
 
