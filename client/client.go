@@ -25,6 +25,8 @@ type Client struct {
 	prefer  string
 	// caller reads the credential, if one was given.
 	caller func() (*trust.Caller, error)
+	hooks  []Hook
+	lines  lines
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -111,7 +113,8 @@ func (c *Client) Close() error {
 }
 
 // Ping returns nil once some member answers.
-func (c *Client) Ping(ctx context.Context) error {
+func (c *Client) Ping(ctx context.Context) (err error) {
+	defer c.begin(ctx, Op{Name: "ping"}).end(&err)
 	if _, f := c.send(ctx, request{method: wire.MethodPing, repeatable: true}); f != nil {
 		return c.explain(ctx, "ping", "", f)
 	}

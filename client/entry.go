@@ -33,6 +33,8 @@ type Info struct {
 	ContentType string
 	Written     time.Time
 	Expires     time.Time // zero if it never does
+	// Counter says that the value is a counter's total, in decimal.
+	Counter bool
 }
 
 // entryOf copies e, so that a kept value does not pin the frame it came in.
@@ -40,7 +42,7 @@ func entryOf(key string, e *wire.Entry) Entry {
 	out := Entry{Key: key, Version: Version(strings.Clone(e.Version)), Degraded: e.Degraded}
 	lasting := false
 	for _, v := range e.Values {
-		info := Info{ContentType: strings.Clone(v.ContentType), Written: time.UnixMilli(v.WrittenMs)}
+		info := Info{ContentType: strings.Clone(v.ContentType), Written: time.UnixMilli(v.WrittenMs), Counter: v.Counter}
 		if v.ExpiresMs == 0 {
 			lasting = true
 		} else if info.Expires = time.UnixMilli(v.ExpiresMs); info.Expires.After(out.Expires) {

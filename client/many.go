@@ -110,7 +110,7 @@ func (b *Bucket) PutRows(ctx context.Context, rows iter.Seq2[Row, error], progre
 		if !overwrite {
 			version = new("") // it has seen nothing, so it replaces nothing
 		}
-		_, err := b.put(ctx, key, v.Data, version, s)
+		_, err := b.write(ctx, "put", b.put(key, v.Data, version, nil, s))
 		return err
 	}
 	return newLoader(write, b.client.timeout, progress).load(ctx, func(yield func(Row, error) bool) {

@@ -33,6 +33,7 @@ type settings struct {
 	ttl         time.Duration
 	expires     time.Time
 	contentType string
+	keepExpiry  bool // set by Update, never by an option
 }
 
 // A count is a level or, if exact, a number.
@@ -60,6 +61,17 @@ func (s settings) consistency(c count) (*wire.Consistency, *wire.Failure) {
 		return nil, wire.Fail(wire.Code_INVALID, "there is no level %d", c.level)
 	}
 	return &wire.Consistency{Level: levels[c.level].onWire, Count: uint32(c.n), Sloppy: s.sloppy}, nil
+}
+
+// ttlMs returns nil if no TTL was given.
+func (s settings) ttlMs() (*int64, *wire.Failure) {
+	switch {
+	case !s.hasTTL:
+		return nil, nil
+	case s.ttl < 0 || s.ttl > wire.MaxTTL:
+		return nil, wire.Fail(wire.Code_INVALID, "a TTL of %v is impossible: it must be from 0 (none) to 100 years", s.ttl)
+	}
+	return new((s.ttl + time.Millisecond - 1).Milliseconds()), nil
 }
 
 // A Level says how many of a key's owners must answer. As an option it sets

@@ -44,11 +44,10 @@ const firstPageEntries = 100
 
 func (b *Bucket) scan(ctx context.Context, prefix, after string, s settings, keysOnly bool, each func(*wire.Entry) bool) error {
 	body := &wire.ScanRequest{Bucket: b.name, Prefix: []byte(prefix), After: []byte(after), Limit: firstPageEntries, KeysOnly: keysOnly}
-	var f *wire.Failure
-	for body.Consistency, f = s.consistency(s.read); f == nil; body.Limit = wire.MaxPageEntries {
+	for ; ; body.Limit = wire.MaxPageEntries {
 		var page wire.Page
-		if f = b.page(ctx, body, &page); f != nil {
-			break
+		if err := b.page(ctx, body, s, &page); err != nil {
+			return err
 		}
 		for _, e := range page.Entries {
 			if !each(e) {
@@ -59,10 +58,21 @@ func (b *Bucket) scan(ctx context.Context, prefix, after string, s settings, key
 			return nil
 		}
 	}
-	return b.client.explain(ctx, "scan", prefix, f)
 }
 
-func (b *Bucket) page(ctx context.Context, body *wire.ScanRequest, page *wire.Page) *wire.Failure {
+func (b *Bucket) page(ctx context.Context, body *wire.ScanRequest, s settings, page *wire.Page) (err error) {
+	defer b.begin(ctx, "scan", string(body.Prefix)).end(&err)
+	var f *wire.Failure
+	if body.Consistency, f = s.consistency(s.read); f == nil {
+		f = b.fetchPage(ctx, body, page)
+	}
+	if f != nil {
+		return b.client.explain(ctx, "scan", string(body.Prefix), f)
+	}
+	return nil
+}
+
+func (b *Bucket) fetchPage(ctx context.Context, body *wire.ScanRequest, page *wire.Page) *wire.Failure {
 	ctx, cancel := context.WithDeadline(ctx, time.Now().Add(b.client.timeout))
 	defer cancel()
 	reply, f := b.client.send(ctx, request{method: wire.MethodScan, body: body, bucket: b.name, key: string(body.Prefix) + string(body.After), repeatable: true})
