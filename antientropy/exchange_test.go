@@ -192,7 +192,7 @@ func TestMalformedStepsAreRefused(t *testing.T) {
 			ok   bool
 		}{
 			{&peerwire.Compare{N: 2, Partitions: everything[:], Sum: sum}, true},
-			{&peerwire.Compare{N: 3, Partitions: everything[:], Sum: sum}, false},
+			{&peerwire.Compare{N: 8, Partitions: everything[:], Sum: sum}, false},
 			{&peerwire.Compare{N: 2, Partitions: everything[1:], Sum: sum}, false},
 			{&peerwire.Compare{N: 2, Partitions: everything[:], Sum: sum[1:]}, false},
 			{&peerwire.Descend{N: 2, Partitions: make([]uint32, stepPartitions)}, true},
@@ -200,7 +200,7 @@ func TestMalformedStepsAreRefused(t *testing.T) {
 			{&peerwire.Descend{N: 0}, false},
 			{&peerwire.List{N: 2, Leaves: make([]uint32, stepLeaves)}, true},
 			{&peerwire.List{N: 2, Leaves: make([]uint32, stepLeaves+1)}, false},
-			{&peerwire.List{N: 3}, false},
+			{&peerwire.List{N: 8}, false},
 		} {
 			_, err := a.answer(t.Context(), c.step)
 			if (err == nil) != c.ok || !c.ok && wire.FailureOf(err, 0).Code != wire.Code_INVALID {

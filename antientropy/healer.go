@@ -3,8 +3,10 @@ package antientropy
 import (
 	"context"
 	"errors"
+	"iter"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -38,9 +40,9 @@ type Peers interface {
 
 // Options configures a Healer.
 type Options struct {
-	Self    ring.ID
-	Others  []ring.ID
-	Tables  []*ring.Table
+	Self ring.ID
+	// Layout returns the member's newest.
+	Layout  func() *ring.Layout
 	Store   *store.Store
 	Trees   *Trees
 	Replica Replica
@@ -60,12 +62,18 @@ type Options struct {
 // A Healer runs one member's exchanges and scrubs, and answers those of others.
 type Healer struct {
 	opts  Options
-	pairs map[ring.ID]*pair
+	pairs sync.Map // of *pair, by ring.ID
 	// scrubRest adds up the time that scrubs have rested.
 	scrubRest time.Duration
 
-	exchanges, records, bytes, scrubs atomic.Uint64
+	exchanges, scrubs atomic.Uint64
+	mended, shifted   meter
 }
+
+// A meter adds up what exchanges have moved.
+type meter struct{ records, bytes atomic.Uint64 }
+
+func (m *meter) read() Moved { return Moved{m.records.Load(), m.bytes.Load()} }
 
 // A pair is this member and one other. It runs one exchange at a time.
 type pair struct {
@@ -74,12 +82,21 @@ type pair struct {
 }
 
 // NewHealer returns a healer, which does nothing by itself until Run.
-func NewHealer(o Options) *Healer {
-	h := &Healer{opts: o, pairs: map[ring.ID]*pair{}}
-	for _, id := range o.Others {
-		h.pairs[id] = &pair{turn: make(chan struct{}, 1)}
+func NewHealer(o Options) *Healer { return &Healer{opts: o} }
+
+func (h *Healer) pair(other ring.ID) *pair {
+	p, _ := h.pairs.LoadOrStore(other, &pair{turn: make(chan struct{}, 1)})
+	return p.(*pair)
+}
+
+func (h *Healer) others(l *ring.Layout) iter.Seq[ring.ID] {
+	return func(yield func(ring.ID) bool) {
+		for _, id := range l.Members {
+			if id != h.opts.Self && !yield(id) {
+				return
+			}
+		}
 	}
-	return h
 }
 
 var everything = ring.Range(0, ring.Partitions)
@@ -88,12 +105,29 @@ var everything = ring.Range(0, ring.Partitions)
 func (h *Healer) Run(ctx context.Context) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	if h.opts.Interval > 0 {
-		for id := range h.pairs {
-			wg.Go(func() { h.keepEqual(ctx, id) })
+	wg.Go(func() { h.tend(ctx) })
+	for stops := map[ring.ID]context.CancelFunc{}; h.opts.Interval > 0; {
+		l := h.opts.Layout()
+		for id, stop := range stops {
+			if !slices.Contains(l.Members, id) {
+				stop()
+				delete(stops, id)
+				h.pairs.Delete(id)
+			}
+		}
+		for id := range h.others(l) {
+			if stops[id] == nil {
+				whileMember, stop := context.WithCancel(ctx)
+				stops[id] = stop
+				wg.Go(func() { h.keepEqual(whileMember, id) })
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(h.opts.Interval):
 		}
 	}
-	h.tend(ctx)
 }
 
 func (h *Healer) keepEqual(ctx context.Context, other ring.ID) {
@@ -105,11 +139,13 @@ func (h *Healer) keepEqual(ctx context.Context, other ring.ID) {
 			return
 		case <-time.After(h.opts.Interval/2 + rand.N(h.opts.Interval)):
 		}
-		patient := missed < patientRounds
-		if patient && h.opts.HoldsHints(other) {
-			continue
+		mode := mend
+		if missed < patientRounds {
+			if mode = routine; h.opts.HoldsHints(other) {
+				continue
+			}
 		}
-		if _, err := h.exchange(ctx, other, everything, patient); err != nil {
+		if _, err := h.equalize(ctx, other, everything, mode); err != nil {
 			h.opts.Log.Debug("an exchange must wait", "error", err)
 		} else {
 			missed = -1
@@ -119,7 +155,7 @@ func (h *Healer) keepEqual(ctx context.Context, other ring.ID) {
 
 // ExchangeAll runs an exchange over some partitions with each of their other owners.
 func (h *Healer) ExchangeAll(ctx context.Context, partitions ring.Set) (err error) {
-	for _, other := range h.opts.Others {
+	for other := range h.others(h.opts.Layout()) {
 		if _, err = h.Exchange(ctx, other, partitions); err != nil {
 			break
 		}
@@ -127,17 +163,23 @@ func (h *Healer) ExchangeAll(ctx context.Context, partitions ring.Set) (err erro
 	return err
 }
 
-// refill clears the marks of the partitions whose other owners have all answered.
+// refill clears the marks of the partitions whose settled owners have all
+// answered. A partition that the member no longer owns stays marked until it is
+// dropped, so that its handover spreads no old state.
 func (h *Healer) refill(ctx context.Context, unsure ring.Set, losses uint64) (err error) {
-	var left ring.Set
-	for _, other := range h.opts.Others {
-		if _, failed := h.Exchange(ctx, other, unsure); failed != nil {
+	l, self := h.opts.Layout(), h.opts.Self
+	former := h.opts.Trees.Former(l, self)
+	left := former.Partitions()
+	for other := range h.others(l) {
+		scope := l.Select(func(pl *ring.Placement, p ring.Partition) bool {
+			return unsure.Has(p) && pl.Owns(self, p) && pl.Holds(other, p)
+		})
+		if _, failed := h.exchange(ctx, job{layout: l, other: other, scope: scope}); failed != nil {
 			err = failed
-			for _, table := range h.opts.Tables {
-				left.AddAll(table.Shared(h.opts.Self, other, unsure))
-			}
+			left.AddAll(scope.Partitions())
 		}
 	}
+	left.Keep(unsure)
 	if left == unsure {
 		return err
 	}
@@ -181,7 +223,9 @@ func (h *Healer) tend(ctx context.Context) {
 
 // Stats counts what a Healer has done.
 type Stats struct {
+	// Moved is by repair, and Shifted by fills and handovers.
 	Moved
+	Shifted           Moved
 	Exchanges, Scrubs uint64
 	// LastRepair is the time before which every write is known to have been
 	// compared with every other owner. It is zero if there is none yet.
@@ -190,9 +234,9 @@ type Stats struct {
 
 // Stats returns the present figures.
 func (h *Healer) Stats() Stats {
-	s := Stats{Moved{h.records.Load(), h.bytes.Load()}, h.exchanges.Load(), h.scrubs.Load(), time.Now()}
-	for _, p := range h.pairs {
-		if last := p.last.Load(); last == nil {
+	s := Stats{h.mended.read(), h.shifted.read(), h.exchanges.Load(), h.scrubs.Load(), time.Now()}
+	for other := range h.others(h.opts.Layout()) {
+		if last := h.pair(other).last.Load(); last == nil {
 			s.LastRepair = time.Time{}
 		} else if last.Before(s.LastRepair) {
 			s.LastRepair = *last

@@ -47,15 +47,17 @@ type member struct {
 	news   chan struct{}
 }
 
-var tables = sync.OnceValue(func() (tables []*ring.Table) {
+var layout = sync.OnceValue(func() *ring.Layout {
+	l := &ring.Layout{Members: []ring.ID{1, 2}}
 	for n := 1; n <= 2; n++ {
 		table, err := ring.Plan(nil, []ring.Member{{ID: 1, Weight: 1}, {ID: 2, Weight: 1}}, n)
 		if err != nil {
 			panic(err)
 		}
-		tables = append(tables, table)
+		l.Placements = append(l.Placements, ring.NewPlacement(table, nil, nil))
 	}
-	return tables
+	l.Buckets = map[uint32]*ring.Placement{single: l.Placements[0], shared: l.Placements[1]}
+	return l
 })
 
 // withPair runs test on two empty members whose trees are built.
@@ -80,7 +82,7 @@ func (m *member) must(err error) {
 	}
 }
 
-func newTrees(losses func() uint64) *Trees { return NewTrees([]int{1, 2}, replicasOf, losses) }
+func newTrees(losses func() uint64) *Trees { return NewTrees(layout(), losses) }
 
 func (m *member) open() {
 	s, err := store.Open(store.Options{Dir: m.dir, Files: m.disk.Files(), MemoryBytes: 32 << 20, Damaged: func(d store.Damage) error {
@@ -94,7 +96,7 @@ func (m *member) open() {
 	})
 	s.Observe(trees.Observe)
 	m.Healer = NewHealer(Options{
-		Self: m.id, Others: []ring.ID{m.other.id}, Tables: tables(), Store: s, Trees: trees, Replica: m, Marks: m, Peers: m,
+		Self: m.id, Layout: layout, Store: s, Trees: trees, Replica: m, Marks: m, Peers: m,
 		HoldsHints: func(ring.ID) bool { return m.holdsHints.Load() },
 		Pacer:      func() func(context.Context) error { return context.Context.Err },
 		Interval:   repairInterval, Log: slog.New(slog.DiscardHandler),

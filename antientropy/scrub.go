@@ -30,13 +30,7 @@ func (h *Healer) Scrub(ctx context.Context) error {
 		trees.due.epoch.Store(0) // the records that were not reached may be due
 		return err
 	}
-	var wrong ring.Set
-	trees.each(func(n int, p ring.Partition, t *tree) {
-		if d := &drift[n][p]; !d.zero() {
-			wrong.Add(p)
-			t.add(d, 1)
-		}
-	})
+	wrong := drift.mend(trees)
 	h.scrubs.Add(1)
 	if wasBuilt && wrong.Len() > 0 {
 		h.opts.Log.Error("records have changed or vanished on the disk; refilling them from the other owners", "partitions", wrong.Len())
@@ -46,17 +40,44 @@ func (h *Healer) Scrub(ctx context.Context) error {
 	return nil
 }
 
-// survey returns what a snapshot of the store holds, less what the trees said
-// at that instant. Both follow the same changes afterwards, so the difference
-// stays true.
-func (h *Healer) survey(ctx context.Context) (map[int]*forest, error) {
-	trees, drift := h.opts.Trees, map[int]*forest{}
-	for n := range trees.forests {
-		drift[n] = new(forest)
-	}
+// A drift is what a snapshot of the store holds, less what the trees said at
+// that instant. Both follow the same changes afterwards, so it stays true.
+type drift struct {
+	forests [ring.MaxN + 1]forest
+	stocks  map[uint32]*stock
+	of      *shape
+}
+
+// mend adds d to the trees, and returns the partitions in which they were wrong.
+func (d *drift) mend(trees *Trees) (wrong ring.Set) {
+	trees.each(func(n int, p ring.Partition, t *tree) {
+		if off := &d.forests[n][p]; !off.zero() {
+			wrong.Add(p)
+			t.add(off)
+		}
+		for id, off := range d.stocks {
+			if census := &d.of.stocks[id].census[p]; off.n == n && off.census[p] != (Census{}) {
+				wrong.Add(p)
+				*census = census.add(off.census[p], 1)
+			}
+		}
+	})
+	return wrong
+}
+
+func (h *Healer) survey(ctx context.Context) (*drift, error) {
+	trees, d := h.opts.Trees, &drift{stocks: map[uint32]*stock{}}
 	snapshot := h.opts.Store.Snapshot(func() {
 		trees.due.reset()
-		trees.each(func(n int, p ring.Partition, t *tree) { drift[n][p].add(t, -1) })
+		trees.each(func(n int, p ring.Partition, t *tree) { d.forests[n][p].add(t) })
+		d.of = trees.shape.Load()
+		for id, s := range d.of.stocks {
+			off := &stock{n: s.n}
+			for p, c := range s.census { // no update is in progress
+				off.census[p] = Census{}.add(c, -1)
+			}
+			d.stocks[id] = off
+		}
 	})
 	pace, horizon := h.opts.Pacer(), h.opts.Replica.Horizon()
 	records, bytes := 0, 0
@@ -67,9 +88,10 @@ func (h *Healer) survey(ctx context.Context) (map[int]*forest, error) {
 			return nil, err
 		}
 		k := item.Key
-		if f := drift[trees.replicas(k.Bucket)]; f != nil {
+		if s := d.stocks[k.Bucket]; s != nil {
 			p, l := ring.Locate(k.Name)
-			f[p].change(l, item.Record.Digest(k.Bucket, k.Name), censusOf(item.Record))
+			d.forests[s.n][p].change(l, item.Record.Digest(k.Bucket, k.Name))
+			s.census[p] = s.census[p].add(censusOf(k.Name, item.Record), 1)
 		}
 		if !item.Record.Prune(horizon).Equal(item.Record) {
 			if item, err = h.opts.Replica.Tidy(ctx, k); err != nil {
@@ -86,5 +108,5 @@ func (h *Healer) survey(ctx context.Context) (map[int]*forest, error) {
 			h.scrubRest += time.Since(began)
 		}
 	}
-	return drift, nil
+	return d, nil
 }

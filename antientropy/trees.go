@@ -1,6 +1,7 @@
 package antientropy
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -9,25 +10,6 @@ import (
 	"github.com/shoal/shoal/vclock"
 )
 
-// A Census counts records.
-type Census struct {
-	// Keys hold a value, which may have expired. Tombstones hold only deletes.
-	Keys, Tombstones int64
-}
-
-func censusOf(r vclock.Record) Census {
-	for _, v := range r.Versions {
-		if v.Kind != vclock.Tombstone {
-			return Census{Keys: 1}
-		}
-	}
-	return Census{Tombstones: int64(min(len(r.Versions), 1))}
-}
-
-func (c Census) add(o Census, sign int64) Census {
-	return Census{c.Keys + sign*o.Keys, c.Tombstones + sign*o.Tombstones}
-}
-
 type leaves = [ring.Leaves]vclock.Digest
 
 // A tree sums up one partition. Sums are commutative, so a tree can also hold
@@ -35,11 +17,9 @@ type leaves = [ring.Leaves]vclock.Digest
 type tree struct {
 	root   vclock.Digest
 	leaves *leaves // nil while all are zero
-	census Census
 }
 
-func (t *tree) change(l ring.Leaf, d vclock.Digest, c Census) {
-	t.census = t.census.add(c, 1)
+func (t *tree) change(l ring.Leaf, d vclock.Digest) {
 	if d == (vclock.Digest{}) {
 		return
 	}
@@ -49,29 +29,27 @@ func (t *tree) change(l ring.Leaf, d vclock.Digest, c Census) {
 	t.leaves[l], t.root = t.leaves[l].Xor(d), t.root.Xor(d)
 }
 
-// add adds o to t or, with a sign of -1, takes it away.
-func (t *tree) add(o *tree, sign int64) {
-	t.census = t.census.add(o.census, sign)
+// add adds o to t, which is also to take it away.
+func (t *tree) add(o *tree) {
 	if o.leaves != nil {
 		for l, d := range o.leaves {
-			t.change(ring.Leaf(l), d, Census{})
+			t.change(ring.Leaf(l), d)
 		}
 	}
 }
 
-func (t *tree) zero() bool {
-	return t.census == Census{} && (t.leaves == nil || *t.leaves == leaves{})
-}
+func (t *tree) zero() bool { return t.leaves == nil || *t.leaves == leaves{} }
 
 // A forest is the trees of the buckets that have one N.
 type forest [ring.Partitions]tree
 
 // Trees is all of a member's trees.
 type Trees struct {
-	replicas func(bucket uint32) int
+	shape     atomic.Pointer[shape]
+	reshaping sync.Mutex
 	// locks guard one partition each, in every forest.
 	locks   [ring.Partitions]sync.Mutex
-	forests map[int]*forest // by N
+	forests [ring.MaxN + 1]forest // by N
 	// builtAt is one more than the member's losses when the trees were last
 	// known to match its store, or zero.
 	builtAt atomic.Uint64
@@ -81,14 +59,12 @@ type Trees struct {
 	siblingsMade, purged atomic.Uint64
 }
 
-// NewTrees returns trees that are yet to be built, for each N in ns. replicas
-// gives a bucket's N. losses counts the times that the store has discarded
-// data, which it does unobserved.
-func NewTrees(ns []int, replicas func(bucket uint32) int, losses func() uint64) *Trees {
-	t := &Trees{replicas: replicas, losses: losses, forests: map[int]*forest{}}
-	for _, n := range ns {
-		t.forests[n] = new(forest)
-	}
+// NewTrees returns trees for a layout, which are yet to be built. losses counts
+// the times that the store has discarded data, which it does unobserved.
+func NewTrees(l *ring.Layout, losses func() uint64) *Trees {
+	t := &Trees{losses: losses}
+	t.shape.Store(&shape{stocks: map[uint32]*stock{}})
+	t.Follow(l)
 	return t
 }
 
@@ -97,19 +73,23 @@ func (t *Trees) Observe(k store.Key, old, next vclock.Record) {
 	t.due.note(next)
 	if len(next.Versions) > max(len(old.Versions), 1) {
 		t.siblingsMade.Add(1)
-	} else if next.Empty() && len(old.Versions) > 0 {
+	} else if next.Empty() && len(old.Versions) > 0 && !slices.ContainsFunc(old.Versions, lasting) {
 		t.purged.Add(1)
 	}
-	f := t.forests[t.replicas(k.Bucket)]
-	if f == nil {
+	s := t.shape.Load().stocks[k.Bucket]
+	if s == nil {
 		return
 	}
 	p, l := ring.Locate(k.Name)
 	d := old.Digest(k.Bucket, k.Name).Xor(next.Digest(k.Bucket, k.Name))
 	t.locks[p].Lock()
-	f[p].change(l, d, censusOf(next).add(censusOf(old), -1))
+	t.forests[s.n][p].change(l, d)
+	s.census[p] = s.census[p].add(censusOf(k.Name, next), 1).add(censusOf(k.Name, old), -1)
 	t.locks[p].Unlock()
 }
+
+// lasting reports whether v is a value that no prune removes.
+func lasting(v vclock.Version) bool { return v.Kind != vclock.Tombstone && v.Expires == 0 }
 
 // Built reports whether the trees are known to match the store.
 func (t *Trees) Built() bool { return t.builtAt.Load() == t.losses()+1 }
@@ -123,7 +103,7 @@ func (t *Trees) with(n int, p ring.Partition, use func(*tree)) {
 
 // each calls use on every tree, under its lock.
 func (t *Trees) each(use func(n int, p ring.Partition, t *tree)) {
-	for n := range t.forests {
+	for _, n := range t.shape.Load().ns {
 		for p := range ring.Partition(ring.Partitions) {
 			t.with(n, p, func(tr *tree) { use(n, p, tr) })
 		}
@@ -158,8 +138,9 @@ type TreeStats struct {
 // Stats returns the present figures.
 func (t *Trees) Stats() TreeStats {
 	s := TreeStats{SiblingsMade: t.siblingsMade.Load(), Purged: t.purged.Load()}
+	t.count(t.shape.Load().live, func(_ uint32, _ ring.Partition, c Census) { s.Census = s.add(c, 1) })
 	t.each(func(_ int, _ ring.Partition, tr *tree) {
-		if s.Census = s.add(tr.census, 1); tr.root != (vclock.Digest{}) {
+		if tr.root != (vclock.Digest{}) {
 			s.Occupied++
 		}
 	})

@@ -32,6 +32,7 @@ func (m *member) wantTreesOfRecords() {
 		want[at], roots[at] = tree, roots[at].Xor(d)
 		if slices.ContainsFunc(r.Versions, func(v vclock.Version) bool { return v.Kind != vclock.Tombstone }) {
 			census.Keys++
+			census.Bytes += int64(len(k.Name) + r.Size())
 		} else {
 			census.Tombstones++
 		}
@@ -111,9 +112,15 @@ func TestSavedTreesNeedNoScrub(t *testing.T) {
 	})
 }
 
+func builtTrees() *Trees {
+	trees := newTrees(func() uint64 { return 0 })
+	trees.builtAt.Store(1)
+	return trees
+}
+
 func TestSavedTreesAreNotTrustedAfterALoss(t *testing.T) {
 	trees := newTrees(func() uint64 { return 1 })
-	if err := trees.Load([]byte{savedFormat}); err != nil || trees.Built() {
+	if err := trees.Load(builtTrees().Save()); err != nil || trees.Built() {
 		t.Errorf("Load gave %v, and Built %t", err, trees.Built())
 	}
 }
@@ -134,18 +141,18 @@ func TestAScrubSetsHalfLoadedTreesRight(t *testing.T) {
 
 func TestAFullTreeIsSavedWhole(t *testing.T) {
 	noLosses := func() uint64 { return 0 }
-	full, loaded := newTrees(noLosses), newTrees(noLosses)
+	full, loaded := builtTrees(), newTrees(noLosses)
 	for l := range ring.Leaves {
-		full.with(2, 7, func(tr *tree) { tr.change(ring.Leaf(l), vclock.Digest{Hi: 1, Lo: uint64(l)}, Census{Keys: 1}) })
+		full.with(2, 7, func(tr *tree) { tr.change(ring.Leaf(l), vclock.Digest{Hi: 1, Lo: uint64(l)}) })
 	}
-	if err := loaded.Load(full.Save()); err != nil || loaded.leaves(2, 7) != full.leaves(2, 7) || loaded.Stats().Keys != ring.Leaves {
+	if err := loaded.Load(full.Save()); err != nil || loaded.leaves(2, 7) != full.leaves(2, 7) {
 		t.Errorf("Load gave %v and %+v", err, loaded.Stats())
 	}
 }
 
 func FuzzLoad(f *testing.F) {
 	noLosses := func() uint64 { return 0 }
-	sample := newTrees(noLosses)
+	sample := builtTrees()
 	for i := range 3 {
 		sample.Observe(key(i), vclock.Record{}, vclock.Record{}.Write(nil, vclock.Version{Dot: vclock.Dot{Actor: 1, Counter: 1}}, 0))
 	}
@@ -154,12 +161,14 @@ func FuzzLoad(f *testing.F) {
 	f.Add(saved[:len(saved)/2])
 	f.Add([]byte{})
 	f.Add([]byte{savedFormat + 1})
-	f.Add(slices.Concat([]byte{savedFormat, 9}, saved[2:]))       // an N that is not in use
-	f.Add(slices.Concat([]byte{savedFormat, 2, 4, 0}, saved[4:])) // the first partition past the end
+	f.Add(slices.Concat(saved, []byte{9, 0, 0, 0, 0})) // an N that is not in use
+	f.Add(slices.Concat(saved, []byte{2, 4, 0, 0, 0})) // the first partition past the end
 	f.Fuzz(func(t *testing.T, b []byte) {
 		first, second := newTrees(noLosses), newTrees(noLosses)
 		if err := first.Load(b); first.Built() != (err == nil) {
 			t.Fatalf("Load gave %v, and Built %t", err, first.Built())
+		} else if err != nil {
+			return
 		}
 		again := first.Save()
 		if err := second.Load(again); err != nil || !bytes.Equal(second.Save(), again) || second.Stats() != first.Stats() {

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"context"
 	"os"
 	"time"
 
@@ -41,7 +42,7 @@ func (c *Cluster) stop(i int) {
 	c.t.Helper()
 	c.network.Resume(c.Host(i))
 	if n := c.takeNode(i); n != nil {
-		if err := n.Close(); err != nil && n.Err() == nil {
+		if err := n.Shutdown(context.Background()); err != nil && n.Err() == nil {
 			c.t.Fatalf("chaos: %s did not stop cleanly: %v", n.Name(), err)
 		}
 	}

@@ -54,14 +54,14 @@ func (c *Client) Repair(ctx context.Context, progress func(*wire.RepairProgress)
 	})
 }
 
-// Wait returns once every member is up, and every write acknowledged before
-// it began is on all its owners. It has no deadline but that of ctx; when that
-// ends, the error says what it was waiting for.
+// Wait returns once every member is up, no change of layout is open, and every
+// write acknowledged before it began is on all its owners. It has no deadline but
+// that of ctx; when that ends, the error says what it was waiting for.
 func (c *Client) Wait(ctx context.Context) error {
 	var last error
 	for retry := newBackoff(); ; {
 		status, err := c.Status(ctx)
-		if err == nil && !status.AllUp {
+		if err == nil && (!status.AllUp || status.Changing) {
 			reason := strings.Join(append(status.Problems, status.Notes...), "; ")
 			err = c.explain(ctx, "wait", "", wire.Fail(wire.Code_UNAVAILABLE, "%s", reason))
 		}

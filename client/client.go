@@ -33,7 +33,9 @@ type Client struct {
 	wg     sync.WaitGroup
 
 	layout     atomic.Pointer[layout]
-	haveLayout chan struct{} // closed once layout is set
+	haveLayout chan struct{}                    // closed once layout is set
+	informant  atomic.Pointer[member]           // the last to tell of a newer layout
+	newest     atomic.Pointer[wire.LayoutReply] // of any call, for its addresses
 	noLayout   atomic.Pointer[wire.Failure]
 	refusal    refusal
 	stale      chan struct{} // asks for the layout to be fetched again

@@ -9,15 +9,25 @@ import (
 	"github.com/shoal/shoal/client/wire"
 )
 
-// addresses lists where to look for a member: the seeds, then the rest.
+// addresses lists where to look for a member: one that has a newer layout, the
+// seeds, then the rest.
 func (c *Client) addresses() []string {
 	addrs := slices.Clone(c.seeds)
+	if m := c.informant.Swap(nil); m != nil {
+		addrs = slices.Insert(addrs, 0, *m.addr.Load())
+	}
+	add := func(addr string) {
+		if !slices.Contains(addrs, addr) {
+			addrs = append(addrs, addr)
+		}
+	}
 	if l := c.layout.Load(); l != nil {
 		for _, m := range l.members {
-			if addr := *m.addr.Load(); !slices.Contains(addrs, addr) {
-				addrs = append(addrs, addr)
-			}
+			add(*m.addr.Load())
 		}
+	}
+	for _, m := range c.newest.Load().GetMembers() {
+		add(m.Address)
 	}
 	return addrs
 }
@@ -86,6 +96,12 @@ func (c *Client) askLayout(ctx context.Context, addr string, patience time.Durat
 	if known := c.layout.Load(); err == nil && known != nil && known.cluster != reply.Cluster {
 		// The caller's keys would read as absent there.
 		err = wire.Fail(wire.Code_UNAVAILABLE, "it belongs to another cluster; dial again to use that one")
+	}
+	if err == nil && reply.Version >= c.newest.Load().GetVersion() {
+		c.newest.Store(reply)
+	}
+	if err == nil && reply.Draining {
+		err = wire.Stopping()
 	}
 	if err != nil {
 		conn.Close()

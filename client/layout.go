@@ -33,7 +33,7 @@ const (
 	// layoutLifetime is how often the layout is fetched when all is well.
 	layoutLifetime = time.Minute
 	// layoutPause is the least time between fetches, once there is a layout.
-	layoutPause = time.Second
+	layoutPause = 250 * time.Millisecond
 )
 
 // followLayout keeps c.layout current until the client is closed.
@@ -143,6 +143,12 @@ func (c *Client) newMember(cluster string, id ring.ID, name string) *member {
 	m.link = link.New(link.Target{
 		Addr: func() string { return *m.addr.Load() },
 		Dial: c.dial,
+		Heard: func(version uint64) {
+			if version > c.layout.Load().version {
+				c.informant.Store(m)
+				c.doubtLayout()
+			}
+		},
 		Open: func(ctx context.Context, conn grpc.ClientConnInterface) (link.Stream, error) {
 			return wire.NewKVClient(conn).Link(hello.Attach(ctx))
 		},

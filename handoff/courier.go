@@ -13,7 +13,7 @@ import (
 	"github.com/shoal/shoal/store"
 )
 
-// Peers calls the other members.
+// Peers calls the members, this one included.
 type Peers interface {
 	Call(ctx context.Context, to ring.ID, method wire.Method, request, reply wire.Message) error
 }
@@ -25,20 +25,18 @@ type Courier struct {
 	pacer func() func(context.Context) error
 	log   *slog.Logger
 
-	routes map[ring.ID]*route
+	news chan struct{}
+
+	mu sync.Mutex
+	// busy has the targets to which a delivery is under way. Each channel is
+	// closed when that ends.
+	busy map[ring.ID]chan struct{}
 }
 
-// A route leads to one target, and carries one delivery at a time.
-type route struct{ turn, news chan struct{} }
-
-// NewCourier returns a courier to the given targets. pacer returns a function
-// that is called after each batch, and may rest.
-func NewCourier(h *Hints, peers Peers, targets []ring.ID, pacer func() func(context.Context) error, log *slog.Logger) *Courier {
-	c := &Courier{hints: h, peers: peers, pacer: pacer, log: log, routes: map[ring.ID]*route{}}
-	for _, id := range targets {
-		c.routes[id] = &route{make(chan struct{}, 1), make(chan struct{}, 1)}
-	}
-	return c
+// NewCourier returns a courier. pacer returns a function that is called after
+// each batch, and may rest.
+func NewCourier(h *Hints, peers Peers, pacer func() func(context.Context) error, log *slog.Logger) *Courier {
+	return &Courier{hints: h, peers: peers, pacer: pacer, log: log, news: make(chan struct{}, 1), busy: map[ring.ID]chan struct{}{}}
 }
 
 const (
@@ -52,60 +50,72 @@ const (
 func (c *Courier) Run(ctx context.Context) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	for target, r := range c.routes {
-		wg.Go(func() {
-			for {
-				select {
-				case <-ctx.Done():
-					return
-				case <-r.news:
-				}
-				if _, err := c.deliver(ctx, target); err != nil {
-					c.log.Debug("hints must wait", "error", err)
-				}
-			}
-		})
-	}
 	for ticker := time.NewTicker(interval); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
+		case <-c.news:
 		}
-		for _, s := range c.hints.ledger.list(func(slot) bool { return true }) {
-			c.Wake(s.target)
+		for _, target := range c.hints.ledger.targets() {
+			if c.begin(target) != nil {
+				continue
+			}
+			wg.Go(func() {
+				if _, err := c.deliver(ctx, target); err != nil {
+					c.log.Debug("hints must wait", "error", err)
+				}
+			})
 		}
 	}
 }
 
-// Wake has the hints for target delivered now.
-func (c *Courier) Wake(target ring.ID) {
-	if r := c.routes[target]; r != nil {
-		select {
-		case r.news <- struct{}{}:
-		default:
-		}
+// Wake has the hints delivered now, on news that a member is back.
+func (c *Courier) Wake() {
+	select {
+	case c.news <- struct{}{}:
+	default:
 	}
+}
+
+// begin claims a target for one delivery, or returns what to wait for.
+func (c *Courier) begin(target ring.ID) (other <-chan struct{}) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if other = c.busy[target]; other == nil {
+		c.busy[target] = make(chan struct{})
+	}
+	return other
+}
+
+func (c *Courier) end(target ring.ID) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	close(c.busy[target])
+	delete(c.busy, target)
 }
 
 // DeliverAll delivers every hint that is held when it begins, and returns how
 // many it sent. Unless it fails, the sealed ones among them are deleted,
 // though that is not yet synced.
 func (c *Courier) DeliverAll(ctx context.Context) (sent int, err error) {
-	for target := range c.routes {
+	for _, target := range c.hints.ledger.targets() {
+		for other := c.begin(target); other != nil; other = c.begin(target) {
+			select {
+			case <-other:
+			case <-ctx.Done():
+				return sent, ctx.Err()
+			}
+		}
 		n, targetErr := c.deliver(ctx, target)
 		sent, err = sent+n, errors.Join(err, targetErr)
 	}
 	return sent, err
 }
 
+// deliver ends the delivery that begin claimed.
 func (c *Courier) deliver(ctx context.Context, target ring.ID) (sent int, err error) {
-	select {
-	case c.routes[target].turn <- struct{}{}:
-		defer func() { <-c.routes[target].turn }()
-	case <-ctx.Done():
-		return 0, ctx.Err()
-	}
+	defer c.end(target)
 	for _, s := range c.hints.ledger.list(func(s slot) bool { return s.target == target }) {
 		// An open slot may never run dry, so it gets one pass. A sealed one
 		// takes only stragglers, and gets passes until it is empty.
@@ -137,7 +147,7 @@ func (c *Courier) pass(ctx context.Context, s slot) (sent int, err error) {
 		counter := &c.hints.delivered
 		if s.ghost(c.hints.opts.Epochs.Current()) {
 			counter = &c.hints.dropped
-		} else if err := c.peers.Call(ctx, s.target, peerwire.MethodPush, batch, new(peerwire.Empty)); err != nil {
+		} else if err := c.send(ctx, s.target, batch); err != nil {
 			return sent, err
 		}
 		for _, item := range items {
@@ -153,6 +163,31 @@ func (c *Courier) pass(ctx context.Context, s slot) (sent int, err error) {
 		}
 	}
 	return sent, nil
+}
+
+// send gives each row to target or, if that no longer owns its key, to every
+// member that does. A row of a bucket that is gone goes nowhere.
+func (c *Courier) send(ctx context.Context, target ring.ID, batch *peerwire.Batch) error {
+	layout, rows := c.hints.opts.Layout(), map[ring.ID][]*peerwire.Row{}
+	for _, row := range batch.Rows {
+		p, _ := ring.Locate(string(row.Key))
+		switch placement := layout.Buckets[row.Bucket]; {
+		case placement == nil:
+		case placement.Owns(target, p):
+			rows[target] = append(rows[target], row)
+		default:
+			for _, owner := range placement.Owners(p) {
+				rows[owner] = append(rows[owner], row)
+			}
+		}
+	}
+	for to, theirs := range rows {
+		q := &peerwire.Batch{Epoch: batch.Epoch, Config: layout.Version, Rows: theirs}
+		if err := c.peers.Call(ctx, to, peerwire.MethodPush, q, new(peerwire.Empty)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *Courier) read(s slot, after string) (batch *peerwire.Batch, items []store.Item, err error) {

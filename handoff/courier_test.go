@@ -119,8 +119,7 @@ func TestHintsGoOutOnNewsAndWithoutIt(t *testing.T) {
 		go r.courier.Run(ctx)
 
 		r.hold(ann, cart, written(1, "v"))
-		r.courier.Wake(ann)
-		r.courier.Wake(99) // no member
+		r.courier.Wake()
 		synctest.Wait()
 		r.wantLedger(0)
 

@@ -6,7 +6,8 @@
 // epoch seals every hint without touching one. The invariants:
 //
 //   - A hint is never pruned, and is deleted only when its target has synced
-//     that very state.
+//     that very state. If the target no longer owns the key, all the present
+//     owners take its place.
 //   - A sealed hint is read and delivered, but never written on. Otherwise
 //     stand-ins could pass a deleted value round for ever.
 //   - A hint that was acknowledged is never dropped. When full, the member

@@ -26,6 +26,9 @@ type Epochs interface {
 
 // Options configures Hints.
 type Options struct {
+	Self ring.ID
+	// Layout returns the member's newest.
+	Layout func() *ring.Layout
 	Store  *store.Store
 	Epochs Epochs
 	// MaxBytes limits the hints held. At zero none is taken.
@@ -111,8 +114,13 @@ func (h *Hints) change(s slot, k Key, maxBytes int64, edit func(vclock.Record) (
 	var growth Load
 	item, err := h.opts.Store.Update(key, func(held vclock.Record) (store.Change, error) {
 		c, err := edit(held)
-		if growth = loadOf(k, c.Record).minus(loadOf(k, held)); err == nil && growth.Bytes > max(room, 0) {
+		switch growth = loadOf(k, c.Record).minus(loadOf(k, held)); {
+		case err != nil:
+		case growth.Bytes > max(room, 0):
 			err = wire.Fail(wire.Code_UNAVAILABLE, "no room for more hints")
+		case !c.Record.Empty() && !c.Record.Equal(held) && !slices.Contains(h.opts.Layout().StandIns, h.opts.Self):
+			// Under the key's lock, so that none slips in behind a leaver's last delivery.
+			err = wire.Fail(wire.Code_UNAVAILABLE, "the node is joining or leaving, and keeps no hints")
 		}
 		return c, err
 	})

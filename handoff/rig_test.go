@@ -18,7 +18,17 @@ import (
 	"github.com/shoal/shoal/vclock"
 )
 
-const ann, bob, cat ring.ID = 1, 2, 3
+const ann, bob, cat, self ring.ID = 1, 2, 3, 4
+
+// layout makes ann, bob and cat the owners of every key.
+var layout = sync.OnceValue(func() *ring.Layout {
+	table, err := ring.Plan(nil, []ring.Member{{ID: ann, Weight: 1}, {ID: bob, Weight: 1}, {ID: cat, Weight: 1}}, 3)
+	if err != nil {
+		panic(err)
+	}
+	placement := ring.NewPlacement(table, nil, nil)
+	return &ring.Layout{StandIns: []ring.ID{self}, Buckets: map[uint32]*ring.Placement{1: placement, 2: placement}}
+})
 
 var (
 	owners  = []ring.ID{ann, bob, cat}
@@ -67,9 +77,9 @@ func (r *rig) open() {
 	r.actor.Add(1)
 	s, err := store.Open(store.Options{Dir: r.dir, Files: r.disk.Files(), MemoryBytes: 16 << 20})
 	r.must(err)
-	r.Hints, err = Open(Options{Store: s, Epochs: r, MaxBytes: r.maxBytes, Actor: func() vclock.Actor { return vclock.Actor(r.actor.Load()) }})
+	r.Hints, err = Open(Options{Self: self, Layout: layout, Store: s, Epochs: r, MaxBytes: r.maxBytes, Actor: func() vclock.Actor { return vclock.Actor(r.actor.Load()) }})
 	r.must(err)
-	r.courier = NewCourier(r.Hints, r, owners, func() func(context.Context) error { return context.Context.Err }, slog.New(slog.DiscardHandler))
+	r.courier = NewCourier(r.Hints, r, func() func(context.Context) error { return context.Context.Err }, slog.New(slog.DiscardHandler))
 }
 
 func (r *rig) close() { r.must(r.opts.Store.Close()) }

@@ -137,6 +137,15 @@ func (l *ledger) list(keep func(slot) bool) (slots []slot) {
 	return slots
 }
 
+// targets returns the members for which there are hints.
+func (l *ledger) targets() (ids []ring.ID) {
+	for _, s := range l.list(func(slot) bool { return true }) {
+		ids = append(ids, s.target)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
 func (l *ledger) load() Load {
 	l.mu.Lock()
 	defer l.mu.Unlock()

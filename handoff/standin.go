@@ -2,6 +2,7 @@ package handoff
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/shoal/shoal/ring"
 	"github.com/shoal/shoal/store"
@@ -21,10 +22,12 @@ type stripe struct {
 	actors map[Key]keyActor
 }
 
-// A keyActor is good for one epoch, and while the member's own actor lasts.
+// A keyActor is good for one epoch and one list of owners, and while the
+// member's own actor lasts.
 type keyActor struct {
 	actor, own vclock.Actor
 	epoch      vclock.Epoch
+	owners     []ring.ID
 }
 
 func (h *Hints) lock(k Key) *stripe {
@@ -36,13 +39,13 @@ func (h *Hints) lock(k Key) *stripe {
 
 func (s *stripe) unlock() { <-s.lock }
 
-func (s *stripe) actor(k Key, own vclock.Actor, now vclock.Epoch) vclock.Actor {
+func (s *stripe) actor(k Key, owners []ring.ID, own vclock.Actor, now vclock.Epoch) vclock.Actor {
 	a := s.actors[k]
-	if a.own != own || a.epoch != now {
+	if a.own != own || a.epoch != now || !slices.Equal(a.owners, owners) {
 		if s.actors == nil || len(s.actors) >= actorsPerStripe {
 			s.actors = map[Key]keyActor{}
 		}
-		a = keyActor{vclock.NewActor(), own, now}
+		a = keyActor{vclock.NewActor(), own, now, owners}
 		s.actors[k] = a
 	}
 	return a.actor
@@ -77,7 +80,7 @@ func (h *Hints) writeOnce(st *stripe, k Key, owners []ring.ID, write Writer) (st
 		if h.opts.Epochs.Entered() != now {
 			return store.Change{}, errEpochChanged
 		}
-		dot := vclock.Dot{Actor: st.actor(k, h.opts.Actor(), now), Counter: h.counter.Add(1)}
+		dot := vclock.Dot{Actor: st.actor(k, owners, h.opts.Actor(), now), Counter: h.counter.Add(1)}
 		rec, err := write(held.Merge(others, now), dot, now)
 		return store.Change{Record: rec}, err
 	})

@@ -86,7 +86,7 @@ func TestARefusedWriteLeavesNoTrace(t *testing.T) {
 func TestRememberedActorsAreBounded(t *testing.T) {
 	var s stripe
 	for i := range 3 * actorsPerStripe {
-		if s.actor(Key{1, fmt.Sprint(i)}, 1, 0) == 0 || len(s.actors) > actorsPerStripe {
+		if s.actor(Key{1, fmt.Sprint(i)}, owners, 1, 0) == 0 || len(s.actors) > actorsPerStripe {
 			t.Fatalf("after %d keys, %d actors are remembered", i+1, len(s.actors))
 		}
 	}

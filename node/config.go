@@ -42,9 +42,14 @@ type Config struct {
 	// AdvertiseGossip is the same for Gossip, as IP:PORT.
 	AdvertiseGossip string
 
+	// Join is the gRPC addresses of some members. A blank node asks them to admit
+	// it, until one does. A member looks there for others that have moved.
+	Join []string
+
 	// Zone names the members that may fail together: a key's owners are spread
-	// over zones. Weight, from 1 to 100, is the node's share of the data. Both
-	// count when the cluster is formed.
+	// over zones. Weight, from 1 to 100, is the node's share of the data. A
+	// member that starts with another zone or weight has its data moved to suit. One
+	// that starts with none keeps what it has; a new one then has a weight of 1.
 	Zone   string
 	Weight int
 
@@ -78,7 +83,7 @@ const maxAddrBytes = 300
 
 // withDefaults checks c and fills it in.
 func (c Config) withDefaults() (Config, error) {
-	c.Listen, c.Weight = cmp.Or(c.Listen, DefaultListen), cmp.Or(c.Weight, 1)
+	c.Listen = cmp.Or(c.Listen, DefaultListen)
 	c.HintBytes = max(cmp.Or(c.HintBytes, DefaultHintBytes), 0)
 	c.RepairInterval = max(cmp.Or(c.RepairInterval, DefaultRepairInterval), 0)
 	c.EpochInterval = cmp.Or(c.EpochInterval, DefaultEpochInterval)
@@ -96,7 +101,7 @@ func (c Config) withDefaults() (Config, error) {
 }
 
 func (c *Config) check() error {
-	if err := (cluster.Member{Name: c.Name, Zone: c.Zone, Weight: c.Weight}).Check(); err != nil {
+	if err := (cluster.Member{Name: c.Name, Zone: c.Zone, Weight: cmp.Or(c.Weight, 1)}).Check(); err != nil {
 		return err
 	}
 	switch {
@@ -104,6 +109,11 @@ func (c *Config) check() error {
 		return errors.New("no data directory given")
 	case c.EpochInterval < 0:
 		return fmt.Errorf("the epoch interval %v is negative", c.EpochInterval)
+	}
+	for _, addr := range c.Join {
+		if _, _, err := split(addr); err != nil {
+			return err
+		}
 	}
 	host, port, err := splitLoopback(c.Listen)
 	if err != nil {

@@ -24,6 +24,7 @@ const (
 	identityFile = "identity"
 	configFile   = "config"
 	addressFile  = "addresses"
+	voteFile     = "vote"
 	treesFile    = "trees"
 	storeFolder  = "store"
 	// These say how old and how whole the records are, so they lie with them.
@@ -149,8 +150,9 @@ func (d *dataDir) load(name string) error {
 	if d.config, err = cluster.Parse(b); err != nil {
 		return err
 	}
-	if _, ok := d.config.Member(d.identity.ID); !ok {
-		return fmt.Errorf("its file %q is of cluster %s, in which its file %q names no member", configFile, d.config.Cluster, identityFile)
+	if !d.config.Serves(d.identity.ID) {
+		return fmt.Errorf("%w: its file %q is of cluster %s, in which its file %q names no member; to join again, start on an empty directory",
+			ErrRemoved, configFile, d.config.Cluster, identityFile)
 	}
 	return nil
 }

@@ -32,7 +32,7 @@ func TestAWrongDataDirectoryIsRefusedAndLeftWhole(t *testing.T) {
 		wantWords(t, startError(t, renamed), c.Dir, `"a"`, `"b"`)
 
 		damage := func(path string) error { return os.WriteFile(path, []byte("{}\n00000000\n"), 0o600) }
-		newer := func(path string) error { return statefile.Write(path, []byte(`{"format": 2, "id": []}`)) }
+		newer := func(path string) error { return statefile.Write(path, []byte(`{"format": 9, "id": []}`)) }
 		swap := func(path string) error {
 			b, err := os.ReadFile(filepath.Join(foreign.Dir, filepath.Base(path)))
 			return errors.Join(err, os.WriteFile(path, b, 0o600))
@@ -44,11 +44,11 @@ func TestAWrongDataDirectoryIsRefusedAndLeftWhole(t *testing.T) {
 		}{
 			{"identity", damage, []string{"identity", "damaged"}},
 			{"identity", os.Remove, []string{"identity"}},
-			{"identity", newer, []string{"format 2", "upgrade"}},
+			{"identity", newer, []string{"format 9", "upgrade"}},
 			{"identity", swap, []string{"identity", "of cluster"}},
 			{"config", damage, []string{"config", "damaged", "put back"}},
 			{"config", os.Remove, []string{"config", "missing", "put back"}},
-			{"config", newer, []string{"format 2", "upgrade"}},
+			{"config", newer, []string{"format 9", "upgrade"}},
 			{"config", swap, []string{"config", "of cluster"}},
 		} {
 			path := filepath.Join(c.Dir, test.file)

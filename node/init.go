@@ -3,15 +3,13 @@ package node
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
 
-	"github.com/shoal/shoal/client/link"
 	"github.com/shoal/shoal/client/wire"
-	"github.com/shoal/shoal/client/wire/peerwire"
 	"github.com/shoal/shoal/node/internal/cluster"
+	"github.com/shoal/shoal/node/internal/peer"
 	"github.com/shoal/shoal/ring"
 )
 
@@ -45,7 +43,7 @@ type founder struct {
 
 // Init forms a cluster from the blank nodes at addrs, and waits for them to
 // listen for as long as ctx allows. It is safe to repeat, also after it was
-// interrupted: it never changes a node that is already a member.
+// interrupted: it never moves a node to another cluster.
 func Init(ctx context.Context, addrs []string, o InitOptions) (Cluster, error) {
 	if o.N < 0 || o.N > ring.MaxN {
 		return Cluster{}, fmt.Errorf("%w: N must be from 1 to %d, not %d", ErrConfig, ring.MaxN, o.N)
@@ -53,7 +51,8 @@ func Init(ctx context.Context, addrs []string, o InitOptions) (Cluster, error) {
 	if o.Network == nil {
 		o.Network = realNetwork{}
 	}
-	founders, err := identifyAll(ctx, o.Network, addrs)
+	visitor := peer.Visitor{Dial: o.Network.Dial}
+	founders, err := identifyAll(ctx, visitor, addrs)
 	if err != nil {
 		return Cluster{}, err
 	}
@@ -62,19 +61,19 @@ func Init(ctx context.Context, addrs []string, o InitOptions) (Cluster, error) {
 		return Cluster{}, err
 	}
 	created := false
+	var seen []cluster.Member // so that members that have all moved find each other
+	for _, f := range founders {
+		seen = append(seen, f.member)
+	}
 	for i, f := range founders {
-		if f.config != nil {
-			continue
-		}
-		err := f.call(ctx, o.Network, func(c peerwire.PeerClient) (*peerwire.Identity, error) {
-			return c.Install(ctx, &peerwire.Config{Json: config.Encode()})
-		})
+		created = created || f.config == nil
+		err := f.call(ctx, func() (peer.Identity, *wire.Failure) { return visitor.Install(ctx, f.addr, config, seen...) })
 		if err != nil {
 			return Cluster{}, err
 		}
 		// Every Init goes in the same order, so of two at once, the one that
 		// reaches the first node second takes on the other's config.
-		if created = true; f.config.Cluster != config.Cluster {
+		if f.config.Cluster != config.Cluster {
 			if config, err = configFor(founders, o.N); err != nil {
 				return Cluster{}, err
 			}
@@ -89,7 +88,7 @@ func Init(ctx context.Context, addrs []string, o InitOptions) (Cluster, error) {
 }
 
 // identifyAll returns the nodes at addrs in order of id.
-func identifyAll(ctx context.Context, network Network, addrs []string) (founders []*founder, err error) {
+func identifyAll(ctx context.Context, visitor peer.Visitor, addrs []string) (founders []*founder, err error) {
 	if len(addrs) == 0 {
 		return nil, fmt.Errorf("%w: no address given", ErrConfig)
 	}
@@ -100,7 +99,7 @@ func identifyAll(ctx context.Context, network Network, addrs []string) (founders
 	}
 	for _, addr := range addrs {
 		f := &founder{addr: addr}
-		err := f.call(ctx, network, func(c peerwire.PeerClient) (*peerwire.Identity, error) { return c.Identify(ctx, new(peerwire.Empty)) })
+		err := f.call(ctx, func() (peer.Identity, *wire.Failure) { return visitor.Identify(ctx, addr) })
 		if err != nil {
 			return nil, err
 		}
@@ -125,6 +124,8 @@ func configFor(founders []*founder, n int) (*cluster.Config, error) {
 		}
 		if first = cmp.Or(first, f); f.config.Cluster != first.config.Cluster {
 			return nil, fmt.Errorf("%s belongs to cluster %s, and %s to another cluster, %s", first, first.config.Cluster, f, f.config.Cluster)
+		} else if f.config.Version > first.config.Version {
+			first = f
 		}
 	}
 	if first == nil {
@@ -133,10 +134,10 @@ func configFor(founders []*founder, n int) (*cluster.Config, error) {
 	config := first.config
 	for _, f := range founders {
 		if _, ok := config.Member(f.member.ID); !ok {
-			return nil, fmt.Errorf("%s already belongs to cluster %s, of which %s is not a member", first, config.Cluster, f)
+			return nil, fmt.Errorf("%s already belongs to cluster %s, of which %s is not a member; start that one with --join", first, config.Cluster, f)
 		}
 	}
-	if len(config.Members) != len(founders) {
+	if config.Version == 1 && len(config.Members) != len(founders) {
 		return nil, fmt.Errorf("%s already belongs to cluster %s, which has %d members, not %d", first, config.Cluster, len(config.Members), len(founders))
 	}
 	if has := config.Buckets[0].N; n != 0 && n != has {
@@ -149,23 +150,16 @@ func (f *founder) String() string { return fmt.Sprintf("the node %s at %s", f.me
 
 // call makes one call, trying again while the node cannot be reached, and takes
 // in the identity that it returns.
-func (f *founder) call(ctx context.Context, network Network, call func(peerwire.PeerClient) (*peerwire.Identity, error)) error {
+func (f *founder) call(ctx context.Context, call func() (peer.Identity, *wire.Failure)) error {
 	var failure *wire.Failure
 	for {
-		conn, err := link.NewConn(network.Dial, f.addr)
-		if err != nil {
-			return err
-		}
-		identity, err := call(peerwire.NewPeerClient(conn))
-		conn.Close()
-		if err == nil {
-			if err = json.Unmarshal(identity.MemberJson, &f.member); err == nil && identity.Config != nil {
-				f.config, err = cluster.Parse(identity.Config.Json)
-			}
-			return err
+		identity, latest := call()
+		if latest == nil {
+			f.member, f.config = identity.Member, identity.Config
+			return nil
 		}
 		if failure == nil || ctx.Err() == nil {
-			failure = conn.Explain(err)
+			failure = latest
 		}
 		if failure.Code != wire.Code_UNREACHABLE {
 			return fmt.Errorf("%s: %w", f.addr, failure)

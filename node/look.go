@@ -38,7 +38,7 @@ func (n *Node) Owners(bucket, key string) ([]string, error) {
 	_, ids, err := m.Locate(bucket, key)
 	var names []string
 	for _, id := range ids {
-		owner, _ := m.Config.Member(id)
+		owner, _ := m.Roster.Config().Member(id)
 		names = append(names, owner.Name)
 	}
 	return names, err
@@ -65,7 +65,7 @@ func (n *Node) Records(bucket string) iter.Seq2[store.Item, error] {
 		m, err := n.asMember()
 		if err != nil {
 			yield(store.Item{}, err)
-		} else if b, f := m.Config.Bucket(bucket); f != nil {
+		} else if b, f := m.Roster.Config().Bucket(bucket); f != nil {
 			yield(store.Item{}, f)
 		} else {
 			m.Store.Scan(store.Records, b.ID, "", "")(yield)

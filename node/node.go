@@ -11,11 +11,17 @@ import (
 
 	"github.com/shoal/shoal/client/wire/peerwire"
 	"github.com/shoal/shoal/node/internal/cluster"
+	"github.com/shoal/shoal/node/internal/epoch"
 	"github.com/shoal/shoal/node/internal/gossip"
 	"github.com/shoal/shoal/node/internal/grpcapi"
 	"github.com/shoal/shoal/node/internal/peerapi"
+	"github.com/shoal/shoal/node/internal/roster"
 	"github.com/shoal/shoal/node/internal/statefile"
 )
+
+// ErrRemoved is why a node stops, and will not start again, once its cluster has
+// removed it.
+var ErrRemoved = roster.ErrRemoved
 
 // A Node is one running member, or a blank node that waits to become one.
 type Node struct {
@@ -31,6 +37,7 @@ type Node struct {
 	member *member // nil while blank
 
 	stop     context.CancelFunc
+	failed   chan error
 	done     chan struct{}
 	failure  error // why it stopped by itself; set before done is closed
 	closeErr error
@@ -43,7 +50,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return nil, err
 	}
-	n := &Node{config: config, done: make(chan struct{})}
+	n := &Node{config: config, failed: make(chan error, 1), done: make(chan struct{})}
 	if n.dir, err = openDataDir(config); err != nil {
 		return nil, err
 	}
@@ -67,36 +74,57 @@ func (n *Node) open() error {
 		return err
 	}
 	n.self = cluster.Member{
-		ID: n.dir.identity.ID, Name: c.Name, Zone: c.Zone, Weight: c.Weight,
+		ID: n.dir.identity.ID, Name: c.Name, Zone: c.Zone, Weight: cmp.Or(c.Weight, 1),
 		Addr: cmp.Or(c.Advertise, n.Addr()), Gossip: cmp.Or(c.AdvertiseGossip, n.GossipAddr()),
 	}
 	n.server, n.peerAPI = grpcapi.New(), peerapi.New(n.self, n.install, c.Logger)
 	peerwire.RegisterPeerServer(n.server, n.peerAPI)
 	if n.dir.config == nil {
-		c.Logger.Info(`the node is blank, and waits for "shoal init"`, "addr", n.Addr())
+		if len(c.Join) == 0 {
+			c.Logger.Info(`the node is blank, and waits for "shoal init"`, "addr", n.Addr())
+		}
 		return nil
 	}
 	return n.become(n.dir.config)
 }
 
-// install makes a blank node a member, and leaves a member as it is.
-func (n *Node) install(config *cluster.Config) error {
+// install makes a blank node a member. A member takes the config only if it is a
+// newer one of its cluster.
+func (n *Node) install(ctx context.Context, config *cluster.Config, seen ...cluster.Member) error {
+	m, err := n.found(config)
+	if err != nil || m.Roster.Config().Cluster != config.Cluster {
+		return err // the caller learns whose it is from the reply
+	}
+	return m.Roster.Meet(ctx, config, seen...)
+}
+
+// found returns the node as a member, which config makes it if it is blank.
+func (n *Node) found(config *cluster.Config) (*member, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.member != nil {
-		return nil
+		return n.member, nil
 	}
-	if _, ok := config.Member(n.self.ID); !ok {
-		return fmt.Errorf("the node %s is not a member of cluster %s", n.self.Name, config.Cluster)
+	if !config.Serves(n.self.ID) {
+		return nil, fmt.Errorf("the node %s is not a member of cluster %s", n.self.Name, config.Cluster)
+	}
+	if config.Version > 1 { // the cluster may be in any epoch by now
+		if err := epoch.MarkEmptied(n.dir.file(epochFile)); err != nil {
+			return nil, err
+		}
 	}
 	if err := statefile.Write(n.dir.file(configFile), config.Encode()); err != nil {
-		return err
+		return nil, err
 	}
-	return n.become(config)
+	if err := n.become(config); err != nil {
+		n.fail(err)
+		return nil, err
+	}
+	return n.member, nil
 }
 
 func (n *Node) become(config *cluster.Config) (err error) {
-	if n.member, err = startMember(n.config, n.dir, n.self, config, n.sockets); err != nil {
+	if n.member, err = n.startMember(config); err != nil {
 		return fmt.Errorf("data directory %s: %w", n.dir.path, err)
 	}
 	n.peerAPI.Open(&n.member.Member)
@@ -109,17 +137,27 @@ func (n *Node) become(config *cluster.Config) (err error) {
 func (n *Node) run(ctx context.Context) {
 	defer close(n.done)
 	served := make(chan error, 1)
-	var wg sync.WaitGroup
+	var wg, joining sync.WaitGroup
+	mayJoin, stopJoining := context.WithCancel(ctx)
+	joining.Go(func() { n.join(mayJoin) })
 	wg.Go(func() { served <- n.server.Serve(n.listener) })
 	for check := time.NewTicker(time.Second); n.failure == nil && ctx.Err() == nil; {
 		select {
 		case <-ctx.Done():
 		case n.failure = <-served:
+		case n.failure = <-n.failed:
 		case <-check.C:
 			n.failure = n.dir.store.Err()
 		}
 	}
-	if n.failure != nil {
+	stopJoining()
+	joining.Wait()
+	if errors.Is(n.failure, ErrRemoved) {
+		n.config.Logger.Info("the node has been removed from its cluster, and stops; its data directory can be deleted")
+		if m, err := n.asMember(); err == nil && m.Links.Draining() { // it left, and was not lost
+			n.drain(ctx)
+		}
+	} else if n.failure != nil {
 		n.config.Logger.Error("the node has to stop", "error", n.failure)
 	}
 	n.closeErr = n.close()
@@ -139,13 +177,42 @@ func (n *Node) close() error {
 	} else if n.sockets.Streams != nil {
 		n.sockets.Close()
 	}
-	if err := n.dir.store.Close(); err != nil || n.member == nil || !n.member.Trees.Built() {
+	if err := n.dir.store.Close(); err != nil || n.member == nil {
 		return err
 	}
-	return statefile.Write(n.dir.file(treesFile), n.member.Trees.Save())
+	if saved := n.member.Trees.Save(); saved != nil {
+		return statefile.Write(n.dir.file(treesFile), saved)
+	}
+	return nil
 }
 
-// Close stops the node, and may be called again. The node stays a member.
+// fail makes the node stop by itself.
+func (n *Node) fail(why error) {
+	select {
+	case n.failed <- why:
+	default:
+	}
+}
+
+// Shutdown is Close, but first moves clients to other members and answers the
+// requests that it has begun, so that none fails. That takes a fraction of a
+// second, and at most until ctx ends or about seven seconds have passed.
+func (n *Node) Shutdown(ctx context.Context) error {
+	n.drain(ctx)
+	return n.Close()
+}
+
+func (n *Node) drain(ctx context.Context) {
+	const longest = 7 * time.Second // clients' time to move, and a request's default deadline
+	ctx, cancel := context.WithTimeout(ctx, longest)
+	defer cancel()
+	if m, err := n.asMember(); err == nil {
+		n.server.Shun()
+		m.Links.Drain(ctx)
+	}
+}
+
+// Close stops the node at once, and may be called again. The node stays a member.
 func (n *Node) Close() error {
 	n.stop()
 	<-n.done
@@ -155,8 +222,8 @@ func (n *Node) Close() error {
 // Done is closed once the node has stopped.
 func (n *Node) Done() <-chan struct{} { return n.done }
 
-// Err returns why the node stopped by itself, such as a failed disk sync. It is
-// nil while the node runs, and after Close.
+// Err returns why the node stopped by itself, such as a failed disk sync or
+// ErrRemoved. It is nil while the node runs, and after Close.
 func (n *Node) Err() error {
 	select {
 	case <-n.done:

@@ -26,6 +26,13 @@ func (s *Set) AddAll(o Set) {
 	}
 }
 
+// Keep takes out of s all that is not in o.
+func (s *Set) Keep(o Set) {
+	for i := range s {
+		s[i] &= o[i]
+	}
+}
+
 // Has reports whether p is in s.
 func (s *Set) Has(p Partition) bool { return s[p/8]&(1<<(p%8)) != 0 }
 
@@ -46,14 +53,4 @@ func (s *Set) All() iter.Seq[Partition] {
 			}
 		}
 	}
-}
-
-// Shared returns those partitions of within that both a and b own.
-func (t *Table) Shared(a, b ID, within Set) (s Set) {
-	for p := range within.All() {
-		if t.Owns(a, p) && t.Owns(b, p) {
-			s.Add(p)
-		}
-	}
-	return s
 }

@@ -25,16 +25,3 @@ func TestSetAgreesWithASortedList(t *testing.T) {
 		}
 	})
 }
-
-func TestSharedIsWhatBothOwnWithinASet(t *testing.T) {
-	table, err := Plan(nil, []Member{{ID: 1, Weight: 1}, {ID: 2, Weight: 1}, {ID: 3, Weight: 1}}, 2)
-	if err != nil {
-		t.Fatal(err)
-	}
-	shared := table.Shared(1, 2, Range(100, 900))
-	for p := range Partition(Partitions) {
-		if want := 100 <= p && p < 900 && !slices.Contains(table.Owners(p), 3); shared.Has(p) != want {
-			t.Errorf("partition %d, of %v: shared is %t", p, table.Owners(p), !want)
-		}
-	}
-}

@@ -15,7 +15,7 @@ type Table struct {
 	n       int
 	members []ID  // sorted
 	loads   []int // parallel to members
-	owners  []ID  // width() for each partition in turn
+	owners  []ID  // Width() for each partition in turn
 }
 
 func newTable(n int, members, owners []ID) *Table {
@@ -30,12 +30,13 @@ func newTable(n int, members, owners []ID) *Table {
 // N returns the number of replicas asked for, even if there are fewer members.
 func (t *Table) N() int { return t.n }
 
-func (t *Table) width() int { return min(t.n, len(t.members)) }
+// Width returns the number of owners that each partition has.
+func (t *Table) Width() int { return min(t.n, len(t.members)) }
 
 // Owners returns the owners of p, in the order in which clients try them. The
 // result is part of the table: do not change it.
 func (t *Table) Owners(p Partition) []ID {
-	from, to := int(p)*t.width(), (int(p)+1)*t.width()
+	from, to := int(p)*t.Width(), (int(p)+1)*t.Width()
 	return t.owners[from:to:to]
 }
 

@@ -46,6 +46,14 @@ func (s *Store) Leaf(p ring.Partition, l ring.Leaf) iter.Seq2[Item, error] {
 	}
 }
 
+// Partition is Leaf for all the leaves of a partition, in order.
+func (s *Store) Partition(p ring.Partition) iter.Seq2[Item, error] {
+	return func(yield func(Item, error) bool) {
+		prefix := disk.PartitionPrefix(p)
+		s.walk(prefix, prefix, true, yield)
+	}
+}
+
 // successor returns the least key that is greater than key.
 func successor(key string) string { return key + "\x00" }
 

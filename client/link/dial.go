@@ -97,6 +97,8 @@ type Target struct {
 	Dial Dialer
 	// Open makes the gRPC call.
 	Open func(context.Context, grpc.ClientConnInterface) (Stream, error)
+	// Heard, if set, is given the version of the other end's layout, with every frame.
+	Heard func(version uint64)
 }
 
 const (

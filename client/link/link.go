@@ -66,6 +66,7 @@ type Link struct {
 
 	// These are read without the lock, to rank links.
 	state       atomic.Int32
+	draining    atomic.Bool
 	silentBeats atomic.Int32
 	silentTicks atomic.Int32
 	latency     atomic.Int64 // a moving average, as a time.Duration

@@ -7,10 +7,11 @@ type Health uint8
 
 // The grades.
 const (
-	Good    Health = iota
-	Slow           // it answers, but much later than another; only Rank tells
-	Stalled        // it has gone silent
-	Down           // it cannot connect
+	Good     Health = iota
+	Slow            // it answers, but much later than another; only Rank tells
+	Draining        // the other end is about to stop
+	Stalled         // it has gone silent
+	Down            // it cannot connect
 )
 
 // Health grades l by itself.
@@ -20,6 +21,8 @@ func (l *Link) Health() Health {
 		return Down
 	case l.silentTicks.Load() >= stalledTicks || l.is(up) && l.silentBeats.Load() > stalledBeats:
 		return Stalled
+	case l.draining.Load():
+		return Draining
 	}
 	return Good
 }

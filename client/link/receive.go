@@ -36,6 +36,10 @@ func (l *Link) receive(f *wire.Frame, first bool, in *inbox, replies []reply) ([
 	now := l.now()
 	l.silentBeats.Store(0)
 	l.silentTicks.Store(0)
+	l.draining.Store(f.Draining)
+	if l.target.Heard != nil {
+		l.target.Heard(f.Version)
+	}
 
 	l.mu.Lock()
 	l.offset.sample(time.Duration(f.ClockUs)*time.Microsecond, now, first)

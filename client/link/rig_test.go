@@ -68,7 +68,7 @@ type farEnd struct {
 }
 
 func (f farEnd) Link(s wire.KV_LinkServer) error {
-	err := Serve(s.Context(), s, farLimit, func(requests []Request) {
+	err := new(Server).Serve(s.Context(), s, farLimit, func(requests []Request) {
 		for _, request := range requests {
 			f.rig.requests <- request
 		}

@@ -46,21 +46,28 @@ func (f replyFunc) reply(_ uint64, _ wire.Method, body wire.Message, failure *wi
 
 // A session is the answering end of one stream.
 type session struct {
+	server      *Server
 	began       time.Time
 	wake        signal
 	end         context.CancelCauseFunc
 	silentBeats atomic.Int32
 
-	mu  sync.Mutex
-	out outbox
+	// asked and answered count the requests of clients.
+	asked atomic.Uint64
+
+	mu       sync.Mutex
+	out      outbox
+	answered uint64
 }
 
 // Serve answers the calls on s until it breaks or ctx ends. handle gets each
 // frame's requests and must not block; it may keep the slice.
-func Serve(ctx context.Context, s Stream, maxMessageBytes int, handle func([]Request)) error {
+func (srv *Server) Serve(ctx context.Context, s Stream, maxMessageBytes int, handle func([]Request)) error {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	sn := &session{began: time.Now(), wake: newSignal(), end: end}
+	sn := &session{server: srv, began: time.Now(), wake: newSignal(), end: end}
+	srv.sessions.Store(sn, nil)
+	defer srv.sessions.Delete(sn)
 	sn.wake.send() // the first frame tells the caller this end's clock
 	// Only returning from the gRPC handler interrupts Send and Recv, so these
 	// two end just after Serve does.
@@ -81,10 +88,14 @@ func (sn *session) receive(s Stream, in *inbox, handle func([]Request)) error {
 		}
 		sn.silentBeats.Store(0)
 		requests = requests[:0]
+		asked := uint64(0)
 		err = in.unpack(f, func(h header, body []byte) {
 			if wire.Method(h.kind) == wire.MethodPing {
 				sn.reply(h.id, wire.MethodPing, nil, nil)
 				return
+			}
+			if isClients(wire.Method(h.kind)) {
+				asked++
 			}
 			const farthest = math.MaxInt64 / int64(time.Microsecond)
 			deadline := time.Duration(min(int64(h.deadline)+f.ClockUs, farthest)) * time.Microsecond
@@ -94,7 +105,8 @@ func (sn *session) receive(s Stream, in *inbox, handle func([]Request)) error {
 			return err
 		}
 		if len(requests) > 0 {
-			handle(append([]Request(nil), requests...))
+			sn.asked.Add(asked)
+			sn.server.pass(append([]Request(nil), requests...), handle)
 			clear(requests)
 		}
 	}
@@ -111,6 +123,9 @@ func (sn *session) reply(id uint64, method wire.Method, body wire.Message, failu
 	p := pack(body)
 	sn.mu.Lock()
 	defer sn.mu.Unlock()
+	if isClients(method) {
+		sn.answered++
+	}
 	if len(sn.out.full)*batchBytes >= 2*queueBytes {
 		sn.end(wire.Fail(wire.Code_BUSY, "the caller does not read its replies"))
 		return
@@ -132,5 +147,6 @@ func (sn *session) fill(f *wire.Frame) bool {
 	defer sn.mu.Unlock()
 	sn.out.take(f)
 	f.ClockUs = time.Since(sn.began).Microseconds()
+	f.Version, f.Draining = sn.server.version.Load(), sn.server.draining.Load()
 	return sn.out.bytes > 0
 }

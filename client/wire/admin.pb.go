@@ -2137,6 +2137,9 @@ type MemberStatus_Candidate struct {
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Address       string                 `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
+	GossipAddress string                 `protobuf:"bytes,4,opt,name=gossip_address,json=gossipAddress,proto3" json:"gossip_address,omitempty"`
+	Zone          string                 `protobuf:"bytes,5,opt,name=zone,proto3" json:"zone,omitempty"`
+	Weight        uint32                 `protobuf:"varint,6,opt,name=weight,proto3" json:"weight,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2190,6 +2193,27 @@ func (x *MemberStatus_Candidate) GetAddress() string {
 		return x.Address
 	}
 	return ""
+}
+
+func (x *MemberStatus_Candidate) GetGossipAddress() string {
+	if x != nil {
+		return x.GossipAddress
+	}
+	return ""
+}
+
+func (x *MemberStatus_Candidate) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
+func (x *MemberStatus_Candidate) GetWeight() uint32 {
+	if x != nil {
+		return x.Weight
+	}
+	return 0
 }
 
 type Traffic_Method struct {
@@ -2484,8 +2508,7 @@ const file_shoal_v1_admin_proto_rawDesc = "" +
 	"\bproblems\x18\b \x03(\tR\bproblems\x12\x14\n" +
 	"\x05notes\x18\t \x03(\tR\x05notes\x12\x1a\n" +
 	"\bchanging\x18\n" +
-	" \x01(\bR\bchanging\"\xfc\n" +
-	"\n" +
+	" \x01(\bR\bchanging\"\xd0\v\n" +
 	"\fMemberStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -2534,11 +2557,14 @@ const file_shoal_v1_admin_proto_rawDesc = "" +
 	"\aHolding\x12\x1b\n" +
 	"\tbucket_id\x18\x01 \x01(\rR\bbucketId\x12\x12\n" +
 	"\x04keys\x18\x02 \x01(\x03R\x04keys\x12\x14\n" +
-	"\x05bytes\x18\x03 \x01(\x03R\x05bytes\x1aI\n" +
+	"\x05bytes\x18\x03 \x01(\x03R\x05bytes\x1a\x9c\x01\n" +
 	"\tCandidate\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
-	"\aaddress\x18\x03 \x01(\tR\aaddress\"7\n" +
+	"\aaddress\x18\x03 \x01(\tR\aaddress\x12%\n" +
+	"\x0egossip_address\x18\x04 \x01(\tR\rgossipAddress\x12\x12\n" +
+	"\x04zone\x18\x05 \x01(\tR\x04zone\x12\x16\n" +
+	"\x06weight\x18\x06 \x01(\rR\x06weight\"7\n" +
 	"\x05State\x12\n" +
 	"\n" +
 	"\x06ACTIVE\x10\x00\x12\v\n" +

@@ -77,5 +77,8 @@ func (f *Failure) GRPCStatus() *status.Status {
 
 // Blank is the answer of a node that is in no cluster.
 func Blank() *Failure {
-	return Fail(Code_UNAVAILABLE, `the node is in no cluster yet; form one with "shoal init"`)
+	return Fail(Code_UNAVAILABLE, `the node is in no cluster yet; form one with "shoal init", or start it with --join`)
 }
+
+// Stopping is the answer of a member that is shutting down.
+func Stopping() *Failure { return Fail(Code_UNREACHABLE, "the node is stopping") }

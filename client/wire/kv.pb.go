@@ -1016,7 +1016,9 @@ type LayoutReply struct {
 	Members []*LayoutReply_Member `protobuf:"bytes,4,rep,name=members,proto3" json:"members,omitempty"`
 	Buckets []*LayoutReply_Bucket `protobuf:"bytes,5,rep,name=buckets,proto3" json:"buckets,omitempty"`
 	// One table for each N in use.
-	Tables        [][]byte `protobuf:"bytes,6,rep,name=tables,proto3" json:"tables,omitempty"`
+	Tables [][]byte `protobuf:"bytes,6,rep,name=tables,proto3" json:"tables,omitempty"`
+	// The member that answered is about to stop.
+	Draining      bool `protobuf:"varint,7,opt,name=draining,proto3" json:"draining,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1091,6 +1093,13 @@ func (x *LayoutReply) GetTables() [][]byte {
 		return x.Tables
 	}
 	return nil
+}
+
+func (x *LayoutReply) GetDraining() bool {
+	if x != nil {
+		return x.Draining
+	}
+	return false
 }
 
 // A Frame is one batch on a link.
@@ -1534,14 +1543,15 @@ const file_shoal_v1_kv_proto_rawDesc = "" +
 	"\x04Page\x12)\n" +
 	"\aentries\x18\x01 \x03(\v2\x0f.shoal.v1.EntryR\aentries\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\fR\x06cursor\"\x0f\n" +
-	"\rLayoutRequest\"\xd1\x02\n" +
+	"\rLayoutRequest\"\xed\x02\n" +
 	"\vLayoutReply\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x12\n" +
 	"\x04from\x18\x03 \x01(\x06R\x04from\x126\n" +
 	"\amembers\x18\x04 \x03(\v2\x1c.shoal.v1.LayoutReply.MemberR\amembers\x126\n" +
 	"\abuckets\x18\x05 \x03(\v2\x1c.shoal.v1.LayoutReply.BucketR\abuckets\x12\x16\n" +
-	"\x06tables\x18\x06 \x03(\fR\x06tables\x1aF\n" +
+	"\x06tables\x18\x06 \x03(\fR\x06tables\x12\x1a\n" +
+	"\bdraining\x18\a \x01(\bR\bdraining\x1aF\n" +
 	"\x06Member\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +

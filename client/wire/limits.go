@@ -16,6 +16,7 @@ const (
 	MaxRequestBytes = MaxValueBytes + 1<<20
 	// MaxPageEntries is the longest page of a scan.
 	MaxPageEntries = 1000
+	MaxBuckets     = 256
 )
 
 // DefaultBucket is the bucket that every cluster has.
@@ -31,6 +32,14 @@ func CheckKey(key string) *Failure {
 		return Fail(Code_INVALID, "the key is empty; a key has 1 to %d bytes", MaxKeyBytes)
 	case len(key) > MaxKeyBytes:
 		return Fail(Code_TOO_LARGE, "the key has %d bytes; the limit is %d", len(key), MaxKeyBytes)
+	}
+	return nil
+}
+
+// CheckTTL refuses a TTL, in milliseconds, that is negative or too long.
+func CheckTTL(ms int64) *Failure {
+	if ms < 0 || ms > MaxTTL.Milliseconds() {
+		return Fail(Code_INVALID, "a TTL of %d ms is impossible: it must be from 0 (none) to 100 years", ms)
 	}
 	return nil
 }

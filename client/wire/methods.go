@@ -14,5 +14,8 @@ const (
 	MethodIncr
 )
 
+// FirstPeerMethod is the first of the methods that only members call.
+const FirstPeerMethod Method = 32
+
 // Writes reports whether a call of m may change a key, and so must not be sent twice.
 func (m Method) Writes() bool { return m == MethodPut || m == MethodDelete || m == MethodIncr }

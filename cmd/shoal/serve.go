@@ -40,6 +40,7 @@ made it a member. It listens on loopback addresses only.`,
 	flags.StringVar(&cfg.Gossip, "gossip", "", "the `HOST:PORT` for gossip, TCP and UDP (default: the port after --listen)")
 	flags.StringVar(&cfg.Advertise, "advertise", "", "the `HOST:PORT` at which others reach --listen (default: --listen)")
 	flags.StringVar(&cfg.AdvertiseGossip, "advertise-gossip", "", "the `IP:PORT` at which others reach --gossip (default: --gossip)")
+	flags.StringSliceVar(&cfg.Join, "join", nil, "the `HOST:PORT` of a member, or several, through which a blank node joins")
 	flags.StringVar(&cfg.Zone, "zone", "", "the `name` of its failure zone; a key's owners are spread over zones")
 	flags.Var((*count)(&cfg.Weight), "weight", "its share of the keys, from 1 to 100 (default 1)")
 	flags.Var((*byteLimit)(&cfg.HintBytes), "hint-bytes", "the most to keep in hints for members that are down, or off")
@@ -121,7 +122,8 @@ func profileCPU(path string) (stop func() error, err error) {
 	}, nil
 }
 
-// runNodes closes all nodes once ctx ends, or any of them stops by itself.
+// runNodes closes all nodes once ctx ends, or any of them fails. One that is
+// removed from its cluster stops alone.
 func runNodes(ctx context.Context, nodes []*node.Node) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -129,8 +131,11 @@ func runNodes(ctx context.Context, nodes []*node.Node) error {
 		n := nodes[i]
 		select {
 		case <-ctx.Done():
-			return n.Close()
+			return n.Shutdown(context.WithoutCancel(ctx))
 		case <-n.Done():
+			if errors.Is(n.Err(), node.ErrRemoved) {
+				return n.Close()
+			}
 			cancel()
 			cause := n.Err()
 			n.Close() // whatever it reports follows from the cause

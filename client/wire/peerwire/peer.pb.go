@@ -4,7 +4,8 @@
 // 	protoc        (unknown)
 // source: shoal/peer/v1/peer.proto
 
-// What members say to each other. Records and clocks are msgpack.
+// What members say to each other. Records and clocks are msgpack. A field named
+// config is the version of the config on which the sender planned the call.
 
 package peerwire
 
@@ -28,6 +29,7 @@ const (
 type Row_Standing int32
 
 const (
+	// A hint, or a row from a member that is not a settled owner.
 	Row_HINT   Row_Standing = 0
 	Row_SURE   Row_Standing = 1
 	Row_UNSURE Row_Standing = 2
@@ -71,7 +73,7 @@ func (x Row_Standing) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Row_Standing.Descriptor instead.
 func (Row_Standing) EnumDescriptor() ([]byte, []int) {
-	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{7, 0}
+	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{11, 0}
 }
 
 type Empty struct {
@@ -113,6 +115,7 @@ func (*Empty) Descriptor() ([]byte, []int) {
 type Config struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Json          []byte                 `protobuf:"bytes,1,opt,name=json,proto3" json:"json,omitempty"`
+	Version       uint64                 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -154,6 +157,200 @@ func (x *Config) GetJson() []byte {
 	return nil
 }
 
+func (x *Config) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+type Introduction struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	ConfigJson []byte                 `protobuf:"bytes,1,opt,name=config_json,json=configJson,proto3" json:"config_json,omitempty"`
+	// Members, with the addresses at which they now are.
+	MembersJson   [][]byte `protobuf:"bytes,2,rep,name=members_json,json=membersJson,proto3" json:"members_json,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Introduction) Reset() {
+	*x = Introduction{}
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Introduction) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Introduction) ProtoMessage() {}
+
+func (x *Introduction) ProtoReflect() protoreflect.Message {
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Introduction.ProtoReflect.Descriptor instead.
+func (*Introduction) Descriptor() ([]byte, []int) {
+	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Introduction) GetConfigJson() []byte {
+	if x != nil {
+		return x.ConfigJson
+	}
+	return nil
+}
+
+func (x *Introduction) GetMembersJson() [][]byte {
+	if x != nil {
+		return x.MembersJson
+	}
+	return nil
+}
+
+// Paxos is a request or a reply in a round of agreement.
+type Paxos struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Json          []byte                 `protobuf:"bytes,1,opt,name=json,proto3" json:"json,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Paxos) Reset() {
+	*x = Paxos{}
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Paxos) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Paxos) ProtoMessage() {}
+
+func (x *Paxos) ProtoReflect() protoreflect.Message {
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Paxos.ProtoReflect.Descriptor instead.
+func (*Paxos) Descriptor() ([]byte, []int) {
+	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Paxos) GetJson() []byte {
+	if x != nil {
+		return x.Json
+	}
+	return nil
+}
+
+type Filled struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The first version of the layout for which the member's fills are done.
+	Since         uint64 `protobuf:"varint,1,opt,name=since,proto3" json:"since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Filled) Reset() {
+	*x = Filled{}
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Filled) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Filled) ProtoMessage() {}
+
+func (x *Filled) ProtoReflect() protoreflect.Message {
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Filled.ProtoReflect.Descriptor instead.
+func (*Filled) Descriptor() ([]byte, []int) {
+	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Filled) GetSince() uint64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+type Members struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ids           []uint64               `protobuf:"fixed64,1,rep,packed,name=ids,proto3" json:"ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Members) Reset() {
+	*x = Members{}
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Members) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Members) ProtoMessage() {}
+
+func (x *Members) ProtoReflect() protoreflect.Message {
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Members.ProtoReflect.Descriptor instead.
+func (*Members) Descriptor() ([]byte, []int) {
+	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Members) GetIds() []uint64 {
+	if x != nil {
+		return x.Ids
+	}
+	return nil
+}
+
 type Identity struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	MemberJson []byte                 `protobuf:"bytes,1,opt,name=member_json,json=memberJson,proto3" json:"member_json,omitempty"`
@@ -165,7 +362,7 @@ type Identity struct {
 
 func (x *Identity) Reset() {
 	*x = Identity{}
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[2]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -177,7 +374,7 @@ func (x *Identity) String() string {
 func (*Identity) ProtoMessage() {}
 
 func (x *Identity) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[2]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -190,7 +387,7 @@ func (x *Identity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Identity.ProtoReflect.Descriptor instead.
 func (*Identity) Descriptor() ([]byte, []int) {
-	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{2}
+	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Identity) GetMemberJson() []byte {
@@ -220,13 +417,14 @@ type Merge struct {
 	Overwriter uint64 `protobuf:"fixed64,6,opt,name=overwriter,proto3" json:"overwriter,omitempty"`
 	// To a stand-in: the owner to keep it for.
 	HintFor       uint64 `protobuf:"fixed64,7,opt,name=hint_for,json=hintFor,proto3" json:"hint_for,omitempty"`
+	Config        uint64 `protobuf:"varint,8,opt,name=config,proto3" json:"config,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Merge) Reset() {
 	*x = Merge{}
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[3]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -238,7 +436,7 @@ func (x *Merge) String() string {
 func (*Merge) ProtoMessage() {}
 
 func (x *Merge) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[3]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -251,7 +449,7 @@ func (x *Merge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Merge.ProtoReflect.Descriptor instead.
 func (*Merge) Descriptor() ([]byte, []int) {
-	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{3}
+	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Merge) GetBucket() uint32 {
@@ -303,6 +501,13 @@ func (x *Merge) GetHintFor() uint64 {
 	return 0
 }
 
+func (x *Merge) GetConfig() uint64 {
+	if x != nil {
+		return x.Config
+	}
+	return 0
+}
+
 type Merged struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The receiver's clock, if it holds versions that the overwrite missed.
@@ -315,7 +520,7 @@ type Merged struct {
 
 func (x *Merged) Reset() {
 	*x = Merged{}
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[4]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -327,7 +532,7 @@ func (x *Merged) String() string {
 func (*Merged) ProtoMessage() {}
 
 func (x *Merged) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[4]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -340,7 +545,7 @@ func (x *Merged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Merged.ProtoReflect.Descriptor instead.
 func (*Merged) Descriptor() ([]byte, []int) {
-	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{4}
+	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Merged) GetClock() []byte {
@@ -366,13 +571,14 @@ type Read struct {
 	// The digest of what the sender has; the record is left out if it matches.
 	DigestHi      uint64 `protobuf:"fixed64,4,opt,name=digest_hi,json=digestHi,proto3" json:"digest_hi,omitempty"`
 	DigestLo      uint64 `protobuf:"fixed64,5,opt,name=digest_lo,json=digestLo,proto3" json:"digest_lo,omitempty"`
+	Config        uint64 `protobuf:"varint,6,opt,name=config,proto3" json:"config,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Read) Reset() {
 	*x = Read{}
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -384,7 +590,7 @@ func (x *Read) String() string {
 func (*Read) ProtoMessage() {}
 
 func (x *Read) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -397,7 +603,7 @@ func (x *Read) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Read.ProtoReflect.Descriptor instead.
 func (*Read) Descriptor() ([]byte, []int) {
-	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{5}
+	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Read) GetBucket() uint32 {
@@ -435,6 +641,13 @@ func (x *Read) GetDigestLo() uint64 {
 	return 0
 }
 
+func (x *Read) GetConfig() uint64 {
+	if x != nil {
+		return x.Config
+	}
+	return 0
+}
+
 type Found struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty if the digest matched.
@@ -446,7 +659,7 @@ type Found struct {
 
 func (x *Found) Reset() {
 	*x = Found{}
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -458,7 +671,7 @@ func (x *Found) String() string {
 func (*Found) ProtoMessage() {}
 
 func (x *Found) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -471,7 +684,7 @@ func (x *Found) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Found.ProtoReflect.Descriptor instead.
 func (*Found) Descriptor() ([]byte, []int) {
-	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{6}
+	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Found) GetRecord() []byte {
@@ -500,7 +713,7 @@ type Row struct {
 
 func (x *Row) Reset() {
 	*x = Row{}
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -512,7 +725,7 @@ func (x *Row) String() string {
 func (*Row) ProtoMessage() {}
 
 func (x *Row) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -525,7 +738,7 @@ func (x *Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Row.ProtoReflect.Descriptor instead.
 func (*Row) Descriptor() ([]byte, []int) {
-	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{7}
+	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Row) GetBucket() uint32 {
@@ -561,13 +774,14 @@ type Batch struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Epoch         uint64                 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	Rows          []*Row                 `protobuf:"bytes,2,rep,name=rows,proto3" json:"rows,omitempty"`
+	Config        uint64                 `protobuf:"varint,3,opt,name=config,proto3" json:"config,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Batch) Reset() {
 	*x = Batch{}
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -579,7 +793,7 @@ func (x *Batch) String() string {
 func (*Batch) ProtoMessage() {}
 
 func (x *Batch) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -592,7 +806,7 @@ func (x *Batch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Batch.ProtoReflect.Descriptor instead.
 func (*Batch) Descriptor() ([]byte, []int) {
-	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{8}
+	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Batch) GetEpoch() uint64 {
@@ -609,6 +823,13 @@ func (x *Batch) GetRows() []*Row {
 	return nil
 }
 
+func (x *Batch) GetConfig() uint64 {
+	if x != nil {
+		return x.Config
+	}
+	return 0
+}
+
 type Scan struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Bucket   uint32                 `protobuf:"varint,1,opt,name=bucket,proto3" json:"bucket,omitempty"`
@@ -619,13 +840,14 @@ type Scan struct {
 	// Leave the values out. Such records must never be stored.
 	KeysOnly      bool   `protobuf:"varint,6,opt,name=keys_only,json=keysOnly,proto3" json:"keys_only,omitempty"`
 	Epoch         uint64 `protobuf:"varint,7,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Config        uint64 `protobuf:"varint,8,opt,name=config,proto3" json:"config,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Scan) Reset() {
 	*x = Scan{}
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -637,7 +859,7 @@ func (x *Scan) String() string {
 func (*Scan) ProtoMessage() {}
 
 func (x *Scan) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -650,7 +872,7 @@ func (x *Scan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scan.ProtoReflect.Descriptor instead.
 func (*Scan) Descriptor() ([]byte, []int) {
-	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{9}
+	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Scan) GetBucket() uint32 {
@@ -702,6 +924,13 @@ func (x *Scan) GetEpoch() uint64 {
 	return 0
 }
 
+func (x *Scan) GetConfig() uint64 {
+	if x != nil {
+		return x.Config
+	}
+	return 0
+}
+
 type Scanned struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Batch *Batch                 `protobuf:"bytes,1,opt,name=batch,proto3" json:"batch,omitempty"`
@@ -715,7 +944,7 @@ type Scanned struct {
 
 func (x *Scanned) Reset() {
 	*x = Scanned{}
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -727,7 +956,7 @@ func (x *Scanned) String() string {
 func (*Scanned) ProtoMessage() {}
 
 func (x *Scanned) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -740,7 +969,7 @@ func (x *Scanned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scanned.ProtoReflect.Descriptor instead.
 func (*Scanned) Descriptor() ([]byte, []int) {
-	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{10}
+	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Scanned) GetBatch() *Batch {
@@ -773,14 +1002,17 @@ type Compare struct {
 	Partitions []byte `protobuf:"bytes,2,opt,name=partitions,proto3" json:"partitions,omitempty"`
 	Sum        []byte `protobuf:"bytes,3,opt,name=sum,proto3" json:"sum,omitempty"`
 	// A routine exchange, which the receiver may put off.
-	Routine       bool `protobuf:"varint,4,opt,name=routine,proto3" json:"routine,omitempty"`
+	Routine bool   `protobuf:"varint,4,opt,name=routine,proto3" json:"routine,omitempty"`
+	Config  uint64 `protobuf:"varint,5,opt,name=config,proto3" json:"config,omitempty"`
+	// Here and below: a step of a fill, which an unsure source refuses.
+	Fill          bool `protobuf:"varint,6,opt,name=fill,proto3" json:"fill,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Compare) Reset() {
 	*x = Compare{}
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -792,7 +1024,7 @@ func (x *Compare) String() string {
 func (*Compare) ProtoMessage() {}
 
 func (x *Compare) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -805,7 +1037,7 @@ func (x *Compare) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Compare.ProtoReflect.Descriptor instead.
 func (*Compare) Descriptor() ([]byte, []int) {
-	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{11}
+	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Compare) GetN() uint32 {
@@ -836,18 +1068,34 @@ func (x *Compare) GetRoutine() bool {
 	return false
 }
 
+func (x *Compare) GetConfig() uint64 {
+	if x != nil {
+		return x.Config
+	}
+	return 0
+}
+
+func (x *Compare) GetFill() bool {
+	if x != nil {
+		return x.Fill
+	}
+	return false
+}
+
 // Descend asks for the leaves of some partitions' trees.
 type Descend struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	N             uint32                 `protobuf:"varint,1,opt,name=n,proto3" json:"n,omitempty"`
 	Partitions    []uint32               `protobuf:"varint,2,rep,packed,name=partitions,proto3" json:"partitions,omitempty"`
+	Config        uint64                 `protobuf:"varint,3,opt,name=config,proto3" json:"config,omitempty"`
+	Fill          bool                   `protobuf:"varint,4,opt,name=fill,proto3" json:"fill,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Descend) Reset() {
 	*x = Descend{}
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[12]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -859,7 +1107,7 @@ func (x *Descend) String() string {
 func (*Descend) ProtoMessage() {}
 
 func (x *Descend) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[12]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -872,7 +1120,7 @@ func (x *Descend) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Descend.ProtoReflect.Descriptor instead.
 func (*Descend) Descriptor() ([]byte, []int) {
-	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{12}
+	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Descend) GetN() uint32 {
@@ -889,6 +1137,20 @@ func (x *Descend) GetPartitions() []uint32 {
 	return nil
 }
 
+func (x *Descend) GetConfig() uint64 {
+	if x != nil {
+		return x.Config
+	}
+	return 0
+}
+
+func (x *Descend) GetFill() bool {
+	if x != nil {
+		return x.Fill
+	}
+	return false
+}
+
 // Digests is 16-byte digests, end to end.
 type Digests struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -899,7 +1161,7 @@ type Digests struct {
 
 func (x *Digests) Reset() {
 	*x = Digests{}
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[13]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -911,7 +1173,7 @@ func (x *Digests) String() string {
 func (*Digests) ProtoMessage() {}
 
 func (x *Digests) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[13]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -924,7 +1186,7 @@ func (x *Digests) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Digests.ProtoReflect.Descriptor instead.
 func (*Digests) Descriptor() ([]byte, []int) {
-	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{13}
+	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Digests) GetDigests() []byte {
@@ -939,14 +1201,18 @@ type List struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	N     uint32                 `protobuf:"varint,1,opt,name=n,proto3" json:"n,omitempty"`
 	// Each is partition * 256 + leaf.
-	Leaves        []uint32 `protobuf:"varint,2,rep,packed,name=leaves,proto3" json:"leaves,omitempty"`
+	Leaves []uint32 `protobuf:"varint,2,rep,packed,name=leaves,proto3" json:"leaves,omitempty"`
+	Config uint64   `protobuf:"varint,3,opt,name=config,proto3" json:"config,omitempty"`
+	Fill   bool     `protobuf:"varint,4,opt,name=fill,proto3" json:"fill,omitempty"`
+	// The sender has next to nothing there, so send whole records where they fit.
+	Whole         bool `protobuf:"varint,5,opt,name=whole,proto3" json:"whole,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *List) Reset() {
 	*x = List{}
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[14]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -958,7 +1224,7 @@ func (x *List) String() string {
 func (*List) ProtoMessage() {}
 
 func (x *List) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[14]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -971,7 +1237,7 @@ func (x *List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use List.ProtoReflect.Descriptor instead.
 func (*List) Descriptor() ([]byte, []int) {
-	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{14}
+	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *List) GetN() uint32 {
@@ -988,18 +1254,41 @@ func (x *List) GetLeaves() []uint32 {
 	return nil
 }
 
+func (x *List) GetConfig() uint64 {
+	if x != nil {
+		return x.Config
+	}
+	return 0
+}
+
+func (x *List) GetFill() bool {
+	if x != nil {
+		return x.Fill
+	}
+	return false
+}
+
+func (x *List) GetWhole() bool {
+	if x != nil {
+		return x.Whole
+	}
+	return false
+}
+
 type Listing struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Keys  []*Listing_Key         `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
 	// How many of the leaves asked for are listed.
-	Leaves        uint32 `protobuf:"varint,2,opt,name=leaves,proto3" json:"leaves,omitempty"`
+	Leaves uint32 `protobuf:"varint,2,opt,name=leaves,proto3" json:"leaves,omitempty"`
+	// Records, in place of their keys.
+	Batch         *Batch `protobuf:"bytes,3,opt,name=batch,proto3" json:"batch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Listing) Reset() {
 	*x = Listing{}
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[15]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1011,7 +1300,7 @@ func (x *Listing) String() string {
 func (*Listing) ProtoMessage() {}
 
 func (x *Listing) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[15]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1024,7 +1313,7 @@ func (x *Listing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Listing.ProtoReflect.Descriptor instead.
 func (*Listing) Descriptor() ([]byte, []int) {
-	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{15}
+	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Listing) GetKeys() []*Listing_Key {
@@ -1041,17 +1330,25 @@ func (x *Listing) GetLeaves() uint32 {
 	return 0
 }
 
+func (x *Listing) GetBatch() *Batch {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
 // Fetch asks for records. The Batch that answers it may stop short.
 type Fetch struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Keys          []*Row                 `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
+	Config        uint64                 `protobuf:"varint,2,opt,name=config,proto3" json:"config,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Fetch) Reset() {
 	*x = Fetch{}
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[16]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1063,7 +1360,7 @@ func (x *Fetch) String() string {
 func (*Fetch) ProtoMessage() {}
 
 func (x *Fetch) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[16]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1076,7 +1373,7 @@ func (x *Fetch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fetch.ProtoReflect.Descriptor instead.
 func (*Fetch) Descriptor() ([]byte, []int) {
-	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{16}
+	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Fetch) GetKeys() []*Row {
@@ -1086,7 +1383,14 @@ func (x *Fetch) GetKeys() []*Row {
 	return nil
 }
 
-// A Pulse is a member's epoch and wall clock.
+func (x *Fetch) GetConfig() uint64 {
+	if x != nil {
+		return x.Config
+	}
+	return 0
+}
+
+// A Pulse is a member's epoch, wall clock and config.
 type Pulse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Epoch uint64                 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
@@ -1094,14 +1398,16 @@ type Pulse struct {
 	Ready  bool  `protobuf:"varint,2,opt,name=ready,proto3" json:"ready,omitempty"`
 	WallMs int64 `protobuf:"varint,3,opt,name=wall_ms,json=wallMs,proto3" json:"wall_ms,omitempty"`
 	// It serves nothing, and its epoch says nothing of the cluster's.
-	Adrift        bool `protobuf:"varint,4,opt,name=adrift,proto3" json:"adrift,omitempty"`
+	Adrift        bool   `protobuf:"varint,4,opt,name=adrift,proto3" json:"adrift,omitempty"`
+	Version       uint64 `protobuf:"varint,5,opt,name=version,proto3" json:"version,omitempty"`
+	Digest        uint64 `protobuf:"fixed64,6,opt,name=digest,proto3" json:"digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Pulse) Reset() {
 	*x = Pulse{}
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[17]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1113,7 +1419,7 @@ func (x *Pulse) String() string {
 func (*Pulse) ProtoMessage() {}
 
 func (x *Pulse) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[17]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1126,7 +1432,7 @@ func (x *Pulse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pulse.ProtoReflect.Descriptor instead.
 func (*Pulse) Descriptor() ([]byte, []int) {
-	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{17}
+	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Pulse) GetEpoch() uint64 {
@@ -1157,6 +1463,20 @@ func (x *Pulse) GetAdrift() bool {
 	return false
 }
 
+func (x *Pulse) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Pulse) GetDigest() uint64 {
+	if x != nil {
+		return x.Digest
+	}
+	return 0
+}
+
 // Mend asks a member to deliver its hints or, given a peer, to run an exchange
 // with it over the partitions in [from, to).
 type Mend struct {
@@ -1164,13 +1484,14 @@ type Mend struct {
 	Peer          uint64                 `protobuf:"fixed64,1,opt,name=peer,proto3" json:"peer,omitempty"`
 	From          uint32                 `protobuf:"varint,2,opt,name=from,proto3" json:"from,omitempty"`
 	To            uint32                 `protobuf:"varint,3,opt,name=to,proto3" json:"to,omitempty"`
+	Config        uint64                 `protobuf:"varint,4,opt,name=config,proto3" json:"config,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Mend) Reset() {
 	*x = Mend{}
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[18]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1182,7 +1503,7 @@ func (x *Mend) String() string {
 func (*Mend) ProtoMessage() {}
 
 func (x *Mend) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[18]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1195,7 +1516,7 @@ func (x *Mend) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mend.ProtoReflect.Descriptor instead.
 func (*Mend) Descriptor() ([]byte, []int) {
-	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{18}
+	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Mend) GetPeer() uint64 {
@@ -1219,6 +1540,13 @@ func (x *Mend) GetTo() uint32 {
 	return 0
 }
 
+func (x *Mend) GetConfig() uint64 {
+	if x != nil {
+		return x.Config
+	}
+	return 0
+}
+
 type Listing_Key struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Bucket        uint32                 `protobuf:"varint,1,opt,name=bucket,proto3" json:"bucket,omitempty"`
@@ -1230,7 +1558,7 @@ type Listing_Key struct {
 
 func (x *Listing_Key) Reset() {
 	*x = Listing_Key{}
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[19]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1242,7 +1570,7 @@ func (x *Listing_Key) String() string {
 func (*Listing_Key) ProtoMessage() {}
 
 func (x *Listing_Key) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_peer_v1_peer_proto_msgTypes[19]
+	mi := &file_shoal_peer_v1_peer_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1255,7 +1583,7 @@ func (x *Listing_Key) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Listing_Key.ProtoReflect.Descriptor instead.
 func (*Listing_Key) Descriptor() ([]byte, []int) {
-	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{15, 0}
+	return file_shoal_peer_v1_peer_proto_rawDescGZIP(), []int{19, 0}
 }
 
 func (x *Listing_Key) GetBucket() uint32 {
@@ -1284,13 +1612,24 @@ var File_shoal_peer_v1_peer_proto protoreflect.FileDescriptor
 const file_shoal_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
 	"\x18shoal/peer/v1/peer.proto\x12\rshoal.peer.v1\x1a\x11shoal/v1/kv.proto\"\a\n" +
-	"\x05Empty\"\x1c\n" +
+	"\x05Empty\"6\n" +
 	"\x06Config\x12\x12\n" +
-	"\x04json\x18\x01 \x01(\fR\x04json\"Z\n" +
+	"\x04json\x18\x01 \x01(\fR\x04json\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\x04R\aversion\"R\n" +
+	"\fIntroduction\x12\x1f\n" +
+	"\vconfig_json\x18\x01 \x01(\fR\n" +
+	"configJson\x12!\n" +
+	"\fmembers_json\x18\x02 \x03(\fR\vmembersJson\"\x1b\n" +
+	"\x05Paxos\x12\x12\n" +
+	"\x04json\x18\x01 \x01(\fR\x04json\"\x1e\n" +
+	"\x06Filled\x12\x14\n" +
+	"\x05since\x18\x01 \x01(\x04R\x05since\"\x1b\n" +
+	"\aMembers\x12\x10\n" +
+	"\x03ids\x18\x01 \x03(\x06R\x03ids\"Z\n" +
 	"\bIdentity\x12\x1f\n" +
 	"\vmember_json\x18\x01 \x01(\fR\n" +
 	"memberJson\x12-\n" +
-	"\x06config\x18\x02 \x01(\v2\x15.shoal.peer.v1.ConfigR\x06config\"\xb3\x01\n" +
+	"\x06config\x18\x02 \x01(\v2\x15.shoal.peer.v1.ConfigR\x06config\"\xcb\x01\n" +
 	"\x05Merge\x12\x16\n" +
 	"\x06bucket\x18\x01 \x01(\rR\x06bucket\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x16\n" +
@@ -1300,16 +1639,18 @@ const file_shoal_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
 	"overwriter\x18\x06 \x01(\x06R\n" +
 	"overwriter\x12\x19\n" +
-	"\bhint_for\x18\a \x01(\x06R\ahintFor\"6\n" +
+	"\bhint_for\x18\a \x01(\x06R\ahintFor\x12\x16\n" +
+	"\x06config\x18\b \x01(\x04R\x06config\"6\n" +
 	"\x06Merged\x12\x14\n" +
 	"\x05clock\x18\x01 \x01(\fR\x05clock\x12\x16\n" +
-	"\x06unsure\x18\x02 \x01(\bR\x06unsure\"\x80\x01\n" +
+	"\x06unsure\x18\x02 \x01(\bR\x06unsure\"\x98\x01\n" +
 	"\x04Read\x12\x16\n" +
 	"\x06bucket\x18\x01 \x01(\rR\x06bucket\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x14\n" +
 	"\x05epoch\x18\x03 \x01(\x04R\x05epoch\x12\x1b\n" +
 	"\tdigest_hi\x18\x04 \x01(\x06R\bdigestHi\x12\x1b\n" +
-	"\tdigest_lo\x18\x05 \x01(\x06R\bdigestLo\"5\n" +
+	"\tdigest_lo\x18\x05 \x01(\x06R\bdigestLo\x12\x16\n" +
+	"\x06config\x18\x06 \x01(\x04R\x06config\"5\n" +
 	"\x05Found\x12\x16\n" +
 	"\x06record\x18\x01 \x01(\fR\x06record\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\"\xac\x01\n" +
@@ -1322,10 +1663,11 @@ const file_shoal_peer_v1_peer_proto_rawDesc = "" +
 	"\x04HINT\x10\x00\x12\b\n" +
 	"\x04SURE\x10\x01\x12\n" +
 	"\n" +
-	"\x06UNSURE\x10\x02\"E\n" +
+	"\x06UNSURE\x10\x02\"]\n" +
 	"\x05Batch\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12&\n" +
-	"\x04rows\x18\x02 \x03(\v2\x12.shoal.peer.v1.RowR\x04rows\"\xb7\x01\n" +
+	"\x04rows\x18\x02 \x03(\v2\x12.shoal.peer.v1.RowR\x04rows\x12\x16\n" +
+	"\x06config\x18\x03 \x01(\x04R\x06config\"\xcf\x01\n" +
 	"\x04Scan\x12\x16\n" +
 	"\x06bucket\x18\x01 \x01(\rR\x06bucket\x12\x16\n" +
 	"\x06prefix\x18\x02 \x01(\fR\x06prefix\x12\x14\n" +
@@ -1333,50 +1675,64 @@ const file_shoal_peer_v1_peer_proto_rawDesc = "" +
 	"\bmax_rows\x18\x04 \x01(\rR\amaxRows\x12\x1b\n" +
 	"\tmax_bytes\x18\x05 \x01(\rR\bmaxBytes\x12\x1b\n" +
 	"\tkeys_only\x18\x06 \x01(\bR\bkeysOnly\x12\x14\n" +
-	"\x05epoch\x18\a \x01(\x04R\x05epoch\"a\n" +
+	"\x05epoch\x18\a \x01(\x04R\x05epoch\x12\x16\n" +
+	"\x06config\x18\b \x01(\x04R\x06config\"a\n" +
 	"\aScanned\x12*\n" +
 	"\x05batch\x18\x01 \x01(\v2\x14.shoal.peer.v1.BatchR\x05batch\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\bR\x04more\x12\x16\n" +
-	"\x06unsure\x18\x03 \x03(\rR\x06unsure\"c\n" +
+	"\x06unsure\x18\x03 \x03(\rR\x06unsure\"\x8f\x01\n" +
 	"\aCompare\x12\f\n" +
 	"\x01n\x18\x01 \x01(\rR\x01n\x12\x1e\n" +
 	"\n" +
 	"partitions\x18\x02 \x01(\fR\n" +
 	"partitions\x12\x10\n" +
 	"\x03sum\x18\x03 \x01(\fR\x03sum\x12\x18\n" +
-	"\aroutine\x18\x04 \x01(\bR\aroutine\"7\n" +
+	"\aroutine\x18\x04 \x01(\bR\aroutine\x12\x16\n" +
+	"\x06config\x18\x05 \x01(\x04R\x06config\x12\x12\n" +
+	"\x04fill\x18\x06 \x01(\bR\x04fill\"c\n" +
 	"\aDescend\x12\f\n" +
 	"\x01n\x18\x01 \x01(\rR\x01n\x12\x1e\n" +
 	"\n" +
 	"partitions\x18\x02 \x03(\rR\n" +
-	"partitions\"#\n" +
+	"partitions\x12\x16\n" +
+	"\x06config\x18\x03 \x01(\x04R\x06config\x12\x12\n" +
+	"\x04fill\x18\x04 \x01(\bR\x04fill\"#\n" +
 	"\aDigests\x12\x18\n" +
-	"\adigests\x18\x01 \x01(\fR\adigests\",\n" +
+	"\adigests\x18\x01 \x01(\fR\adigests\"n\n" +
 	"\x04List\x12\f\n" +
 	"\x01n\x18\x01 \x01(\rR\x01n\x12\x16\n" +
-	"\x06leaves\x18\x02 \x03(\rR\x06leaves\"\x9a\x01\n" +
+	"\x06leaves\x18\x02 \x03(\rR\x06leaves\x12\x16\n" +
+	"\x06config\x18\x03 \x01(\x04R\x06config\x12\x12\n" +
+	"\x04fill\x18\x04 \x01(\bR\x04fill\x12\x14\n" +
+	"\x05whole\x18\x05 \x01(\bR\x05whole\"\xc6\x01\n" +
 	"\aListing\x12.\n" +
 	"\x04keys\x18\x01 \x03(\v2\x1a.shoal.peer.v1.Listing.KeyR\x04keys\x12\x16\n" +
-	"\x06leaves\x18\x02 \x01(\rR\x06leaves\x1aG\n" +
+	"\x06leaves\x18\x02 \x01(\rR\x06leaves\x12*\n" +
+	"\x05batch\x18\x03 \x01(\v2\x14.shoal.peer.v1.BatchR\x05batch\x1aG\n" +
 	"\x03Key\x12\x16\n" +
 	"\x06bucket\x18\x01 \x01(\rR\x06bucket\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x16\n" +
-	"\x06digest\x18\x03 \x01(\fR\x06digest\"/\n" +
+	"\x06digest\x18\x03 \x01(\fR\x06digest\"G\n" +
 	"\x05Fetch\x12&\n" +
-	"\x04keys\x18\x01 \x03(\v2\x12.shoal.peer.v1.RowR\x04keys\"d\n" +
+	"\x04keys\x18\x01 \x03(\v2\x12.shoal.peer.v1.RowR\x04keys\x12\x16\n" +
+	"\x06config\x18\x02 \x01(\x04R\x06config\"\x96\x01\n" +
 	"\x05Pulse\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x14\n" +
 	"\x05ready\x18\x02 \x01(\bR\x05ready\x12\x17\n" +
 	"\awall_ms\x18\x03 \x01(\x03R\x06wallMs\x12\x16\n" +
-	"\x06adrift\x18\x04 \x01(\bR\x06adrift\">\n" +
+	"\x06adrift\x18\x04 \x01(\bR\x06adrift\x12\x18\n" +
+	"\aversion\x18\x05 \x01(\x04R\aversion\x12\x16\n" +
+	"\x06digest\x18\x06 \x01(\x06R\x06digest\"V\n" +
 	"\x04Mend\x12\x12\n" +
 	"\x04peer\x18\x01 \x01(\x06R\x04peer\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\rR\x04from\x12\x0e\n" +
-	"\x02to\x18\x03 \x01(\rR\x02to2\xaa\x01\n" +
+	"\x02to\x18\x03 \x01(\rR\x02to\x12\x16\n" +
+	"\x06config\x18\x04 \x01(\x04R\x06config2\xea\x01\n" +
 	"\x04Peer\x12,\n" +
 	"\x04Link\x12\x0f.shoal.v1.Frame\x1a\x0f.shoal.v1.Frame(\x010\x01\x129\n" +
-	"\bIdentify\x12\x14.shoal.peer.v1.Empty\x1a\x17.shoal.peer.v1.Identity\x129\n" +
-	"\aInstall\x12\x15.shoal.peer.v1.Config\x1a\x17.shoal.peer.v1.IdentityB5Z3github.com/shoal/shoal/client/wire/peerwireb\x06proto3"
+	"\bIdentify\x12\x14.shoal.peer.v1.Empty\x1a\x17.shoal.peer.v1.Identity\x12?\n" +
+	"\aInstall\x12\x1b.shoal.peer.v1.Introduction\x1a\x17.shoal.peer.v1.Identity\x128\n" +
+	"\x04Join\x12\x17.shoal.peer.v1.Identity\x1a\x17.shoal.peer.v1.IdentityB5Z3github.com/shoal/shoal/client/wire/peerwireb\x06proto3"
 
 var (
 	file_shoal_peer_v1_peer_proto_rawDescOnce sync.Once
@@ -1391,49 +1747,56 @@ func file_shoal_peer_v1_peer_proto_rawDescGZIP() []byte {
 }
 
 var file_shoal_peer_v1_peer_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_shoal_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_shoal_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_shoal_peer_v1_peer_proto_goTypes = []any{
-	(Row_Standing)(0),   // 0: shoal.peer.v1.Row.Standing
-	(*Empty)(nil),       // 1: shoal.peer.v1.Empty
-	(*Config)(nil),      // 2: shoal.peer.v1.Config
-	(*Identity)(nil),    // 3: shoal.peer.v1.Identity
-	(*Merge)(nil),       // 4: shoal.peer.v1.Merge
-	(*Merged)(nil),      // 5: shoal.peer.v1.Merged
-	(*Read)(nil),        // 6: shoal.peer.v1.Read
-	(*Found)(nil),       // 7: shoal.peer.v1.Found
-	(*Row)(nil),         // 8: shoal.peer.v1.Row
-	(*Batch)(nil),       // 9: shoal.peer.v1.Batch
-	(*Scan)(nil),        // 10: shoal.peer.v1.Scan
-	(*Scanned)(nil),     // 11: shoal.peer.v1.Scanned
-	(*Compare)(nil),     // 12: shoal.peer.v1.Compare
-	(*Descend)(nil),     // 13: shoal.peer.v1.Descend
-	(*Digests)(nil),     // 14: shoal.peer.v1.Digests
-	(*List)(nil),        // 15: shoal.peer.v1.List
-	(*Listing)(nil),     // 16: shoal.peer.v1.Listing
-	(*Fetch)(nil),       // 17: shoal.peer.v1.Fetch
-	(*Pulse)(nil),       // 18: shoal.peer.v1.Pulse
-	(*Mend)(nil),        // 19: shoal.peer.v1.Mend
-	(*Listing_Key)(nil), // 20: shoal.peer.v1.Listing.Key
-	(*wire.Frame)(nil),  // 21: shoal.v1.Frame
+	(Row_Standing)(0),    // 0: shoal.peer.v1.Row.Standing
+	(*Empty)(nil),        // 1: shoal.peer.v1.Empty
+	(*Config)(nil),       // 2: shoal.peer.v1.Config
+	(*Introduction)(nil), // 3: shoal.peer.v1.Introduction
+	(*Paxos)(nil),        // 4: shoal.peer.v1.Paxos
+	(*Filled)(nil),       // 5: shoal.peer.v1.Filled
+	(*Members)(nil),      // 6: shoal.peer.v1.Members
+	(*Identity)(nil),     // 7: shoal.peer.v1.Identity
+	(*Merge)(nil),        // 8: shoal.peer.v1.Merge
+	(*Merged)(nil),       // 9: shoal.peer.v1.Merged
+	(*Read)(nil),         // 10: shoal.peer.v1.Read
+	(*Found)(nil),        // 11: shoal.peer.v1.Found
+	(*Row)(nil),          // 12: shoal.peer.v1.Row
+	(*Batch)(nil),        // 13: shoal.peer.v1.Batch
+	(*Scan)(nil),         // 14: shoal.peer.v1.Scan
+	(*Scanned)(nil),      // 15: shoal.peer.v1.Scanned
+	(*Compare)(nil),      // 16: shoal.peer.v1.Compare
+	(*Descend)(nil),      // 17: shoal.peer.v1.Descend
+	(*Digests)(nil),      // 18: shoal.peer.v1.Digests
+	(*List)(nil),         // 19: shoal.peer.v1.List
+	(*Listing)(nil),      // 20: shoal.peer.v1.Listing
+	(*Fetch)(nil),        // 21: shoal.peer.v1.Fetch
+	(*Pulse)(nil),        // 22: shoal.peer.v1.Pulse
+	(*Mend)(nil),         // 23: shoal.peer.v1.Mend
+	(*Listing_Key)(nil),  // 24: shoal.peer.v1.Listing.Key
+	(*wire.Frame)(nil),   // 25: shoal.v1.Frame
 }
 var file_shoal_peer_v1_peer_proto_depIdxs = []int32{
 	2,  // 0: shoal.peer.v1.Identity.config:type_name -> shoal.peer.v1.Config
 	0,  // 1: shoal.peer.v1.Row.standing:type_name -> shoal.peer.v1.Row.Standing
-	8,  // 2: shoal.peer.v1.Batch.rows:type_name -> shoal.peer.v1.Row
-	9,  // 3: shoal.peer.v1.Scanned.batch:type_name -> shoal.peer.v1.Batch
-	20, // 4: shoal.peer.v1.Listing.keys:type_name -> shoal.peer.v1.Listing.Key
-	8,  // 5: shoal.peer.v1.Fetch.keys:type_name -> shoal.peer.v1.Row
-	21, // 6: shoal.peer.v1.Peer.Link:input_type -> shoal.v1.Frame
-	1,  // 7: shoal.peer.v1.Peer.Identify:input_type -> shoal.peer.v1.Empty
-	2,  // 8: shoal.peer.v1.Peer.Install:input_type -> shoal.peer.v1.Config
-	21, // 9: shoal.peer.v1.Peer.Link:output_type -> shoal.v1.Frame
-	3,  // 10: shoal.peer.v1.Peer.Identify:output_type -> shoal.peer.v1.Identity
-	3,  // 11: shoal.peer.v1.Peer.Install:output_type -> shoal.peer.v1.Identity
-	9,  // [9:12] is the sub-list for method output_type
-	6,  // [6:9] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	12, // 2: shoal.peer.v1.Batch.rows:type_name -> shoal.peer.v1.Row
+	13, // 3: shoal.peer.v1.Scanned.batch:type_name -> shoal.peer.v1.Batch
+	24, // 4: shoal.peer.v1.Listing.keys:type_name -> shoal.peer.v1.Listing.Key
+	13, // 5: shoal.peer.v1.Listing.batch:type_name -> shoal.peer.v1.Batch
+	12, // 6: shoal.peer.v1.Fetch.keys:type_name -> shoal.peer.v1.Row
+	25, // 7: shoal.peer.v1.Peer.Link:input_type -> shoal.v1.Frame
+	1,  // 8: shoal.peer.v1.Peer.Identify:input_type -> shoal.peer.v1.Empty
+	3,  // 9: shoal.peer.v1.Peer.Install:input_type -> shoal.peer.v1.Introduction
+	7,  // 10: shoal.peer.v1.Peer.Join:input_type -> shoal.peer.v1.Identity
+	25, // 11: shoal.peer.v1.Peer.Link:output_type -> shoal.v1.Frame
+	7,  // 12: shoal.peer.v1.Peer.Identify:output_type -> shoal.peer.v1.Identity
+	7,  // 13: shoal.peer.v1.Peer.Install:output_type -> shoal.peer.v1.Identity
+	7,  // 14: shoal.peer.v1.Peer.Join:output_type -> shoal.peer.v1.Identity
+	11, // [11:15] is the sub-list for method output_type
+	7,  // [7:11] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_shoal_peer_v1_peer_proto_init() }
@@ -1447,7 +1810,7 @@ func file_shoal_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shoal_peer_v1_peer_proto_rawDesc), len(file_shoal_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   20,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

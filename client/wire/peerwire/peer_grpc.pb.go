@@ -4,7 +4,8 @@
 // - protoc             (unknown)
 // source: shoal/peer/v1/peer.proto
 
-// What members say to each other. Records and clocks are msgpack.
+// What members say to each other. Records and clocks are msgpack. A field named
+// config is the version of the config on which the sender planned the call.
 
 package peerwire
 
@@ -25,6 +26,7 @@ const (
 	Peer_Link_FullMethodName     = "/shoal.peer.v1.Peer/Link"
 	Peer_Identify_FullMethodName = "/shoal.peer.v1.Peer/Identify"
 	Peer_Install_FullMethodName  = "/shoal.peer.v1.Peer/Install"
+	Peer_Join_FullMethodName     = "/shoal.peer.v1.Peer/Join"
 )
 
 // PeerClient is the client API for Peer service.
@@ -33,10 +35,13 @@ const (
 type PeerClient interface {
 	// Link carries the methods listed in methods.go.
 	Link(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[wire.Frame, wire.Frame], error)
-	// Identify and Install form a cluster, so they work on a blank node.
+	// Identify and Install need no link, so they work on a blank node, and
+	// between members that have lost track of each other.
 	Identify(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*Identity, error)
-	// Install gives a blank node its config. Any other node is left as it is.
-	Install(ctx context.Context, in *Config, opts ...grpc.CallOption) (*Identity, error)
+	// Install gives a blank node its config, or a member a newer one of its cluster.
+	Install(ctx context.Context, in *Introduction, opts ...grpc.CallOption) (*Identity, error)
+	// Join admits the blank node that calls it, and answers once that is agreed.
+	Join(ctx context.Context, in *Identity, opts ...grpc.CallOption) (*Identity, error)
 }
 
 type peerClient struct {
@@ -70,10 +75,20 @@ func (c *peerClient) Identify(ctx context.Context, in *Empty, opts ...grpc.CallO
 	return out, nil
 }
 
-func (c *peerClient) Install(ctx context.Context, in *Config, opts ...grpc.CallOption) (*Identity, error) {
+func (c *peerClient) Install(ctx context.Context, in *Introduction, opts ...grpc.CallOption) (*Identity, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Identity)
 	err := c.cc.Invoke(ctx, Peer_Install_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *peerClient) Join(ctx context.Context, in *Identity, opts ...grpc.CallOption) (*Identity, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Identity)
+	err := c.cc.Invoke(ctx, Peer_Join_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -86,10 +101,13 @@ func (c *peerClient) Install(ctx context.Context, in *Config, opts ...grpc.CallO
 type PeerServer interface {
 	// Link carries the methods listed in methods.go.
 	Link(grpc.BidiStreamingServer[wire.Frame, wire.Frame]) error
-	// Identify and Install form a cluster, so they work on a blank node.
+	// Identify and Install need no link, so they work on a blank node, and
+	// between members that have lost track of each other.
 	Identify(context.Context, *Empty) (*Identity, error)
-	// Install gives a blank node its config. Any other node is left as it is.
-	Install(context.Context, *Config) (*Identity, error)
+	// Install gives a blank node its config, or a member a newer one of its cluster.
+	Install(context.Context, *Introduction) (*Identity, error)
+	// Join admits the blank node that calls it, and answers once that is agreed.
+	Join(context.Context, *Identity) (*Identity, error)
 	mustEmbedUnimplementedPeerServer()
 }
 
@@ -106,8 +124,11 @@ func (UnimplementedPeerServer) Link(grpc.BidiStreamingServer[wire.Frame, wire.Fr
 func (UnimplementedPeerServer) Identify(context.Context, *Empty) (*Identity, error) {
 	return nil, status.Error(codes.Unimplemented, "method Identify not implemented")
 }
-func (UnimplementedPeerServer) Install(context.Context, *Config) (*Identity, error) {
+func (UnimplementedPeerServer) Install(context.Context, *Introduction) (*Identity, error) {
 	return nil, status.Error(codes.Unimplemented, "method Install not implemented")
+}
+func (UnimplementedPeerServer) Join(context.Context, *Identity) (*Identity, error) {
+	return nil, status.Error(codes.Unimplemented, "method Join not implemented")
 }
 func (UnimplementedPeerServer) mustEmbedUnimplementedPeerServer() {}
 func (UnimplementedPeerServer) testEmbeddedByValue()              {}
@@ -156,7 +177,7 @@ func _Peer_Identify_Handler(srv interface{}, ctx context.Context, dec func(inter
 }
 
 func _Peer_Install_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(Config)
+	in := new(Introduction)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
@@ -168,7 +189,25 @@ func _Peer_Install_Handler(srv interface{}, ctx context.Context, dec func(interf
 		FullMethod: Peer_Install_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(PeerServer).Install(ctx, req.(*Config))
+		return srv.(PeerServer).Install(ctx, req.(*Introduction))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Peer_Join_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Identity)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServer).Join(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Peer_Join_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServer).Join(ctx, req.(*Identity))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -187,6 +226,10 @@ var Peer_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Install",
 			Handler:    _Peer_Install_Handler,
+		},
+		{
+			MethodName: "Join",
+			Handler:    _Peer_Join_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -6,22 +6,32 @@ import (
 	"time"
 
 	"github.com/shoal/shoal/antientropy"
+	"github.com/shoal/shoal/client/link"
 	"github.com/shoal/shoal/client/wire"
 	"github.com/shoal/shoal/handoff"
 	"github.com/shoal/shoal/node/internal/cluster"
 	"github.com/shoal/shoal/node/internal/coord"
+	"github.com/shoal/shoal/node/internal/rebalance"
 	"github.com/shoal/shoal/node/internal/replica"
+	"github.com/shoal/shoal/node/internal/roster"
 )
 
 // An Admin looks at the parts of one member.
 type Admin struct {
 	*coord.Coordinator
+	Links   *link.Server
+	Mover   *rebalance.Mover
 	Marks   *replica.Marks
 	Trees   *antientropy.Trees
 	Healer  *antientropy.Healer
 	Courier *handoff.Courier
 	// RepairOff says that the operator has turned routine repair off.
 	RepairOff bool
+}
+
+// Do serves one request of a client that has no link. The reply may be nil.
+func (a *Admin) Do(ctx context.Context, method wire.Method, q wire.Message) (wire.Message, *wire.Failure) {
+	return a.Links.Call(ctx, method, q, a.Serve)
 }
 
 // askTimeout is how long status and inspect wait for a member.
@@ -39,11 +49,11 @@ func ask[R any, PR message[R], Q wire.Message](ctx context.Context, a *Admin, m 
 		return local(ctx, q)
 	}
 	reply := PR(new(R))
-	return reply, a.Peers.Call(ctx, m.ID, method, q, reply)
+	return reply, a.Roster.Call(ctx, m.ID, method, q, reply)
 }
 
 // eachMember calls f for all the members at once, with a short deadline.
-func (a *Admin) eachMember(ctx context.Context, f func(ctx context.Context, i int, m cluster.Member)) {
+func (a *Admin) eachMember(ctx context.Context, v *roster.View, f func(ctx context.Context, i int, m cluster.Member)) {
 	timeout := askTimeout
 	if deadline, ok := ctx.Deadline(); ok {
 		timeout = min(timeout, time.Until(deadline)/2)
@@ -51,7 +61,7 @@ func (a *Admin) eachMember(ctx context.Context, f func(ctx context.Context, i in
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var wg sync.WaitGroup
-	for i, m := range a.Config.Members {
+	for i, m := range v.Members {
 		wg.Go(func() { f(ctx, i, m) })
 	}
 	wg.Wait()

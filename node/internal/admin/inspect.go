@@ -16,7 +16,7 @@ import (
 
 // Locate checks a bucket and a key, and returns where the key lives.
 func (a *Admin) Locate(bucketName, key string) (store.Key, []ring.ID, error) {
-	bucket, f := a.Config.Bucket(bucketName)
+	bucket, f := a.Roster.Config().Bucket(bucketName)
 	if f == nil {
 		f = wire.CheckKey(key)
 	}
@@ -24,7 +24,7 @@ func (a *Admin) Locate(bucketName, key string) (store.Key, []ring.ID, error) {
 		return store.Key{}, nil, f
 	}
 	p, _ := ring.Locate(key)
-	return replica.Key(bucket.ID, key), a.Config.Table(bucket.N).Owners(p), nil
+	return replica.Key(bucket.ID, key), bucket.Placement().Owners(p), nil
 }
 
 // OwnCopies returns this member's record of a key if it is an owner, and then
@@ -44,7 +44,7 @@ func (a *Admin) OwnCopies(_ context.Context, q *wire.InspectRequest) (*wire.Insp
 	}
 	hints, err := a.Hints.Find(handoff.Key{Bucket: k.Bucket, Name: k.Name}, owners)
 	for _, h := range hints {
-		target, _ := a.Config.Member(h.Target)
+		target, _ := a.Roster.Config().Member(h.Target)
 		out.Copies = append(out.Copies, describe(&wire.Copy{Member: a.Self.Name, HintFor: target.Name, Sealed: h.Sealed}, h.Record))
 	}
 	return out, err
@@ -67,20 +67,22 @@ func (a *Admin) Inspect(ctx context.Context, q *wire.InspectRequest) (*wire.Insp
 	if err != nil {
 		return nil, err
 	}
+	v := a.Roster.View()
 	partition, _ := ring.Locate(k.Name)
 	out := &wire.Inspection{Partition: uint32(partition), Copies: make([]*wire.Copy, len(owners))}
-	hints := make([][]*wire.Copy, len(a.Config.Members))
-	a.eachMember(ctx, func(ctx context.Context, i int, m cluster.Member) {
+	hints := make([][]*wire.Copy, len(v.Members))
+	a.eachMember(ctx, v, func(ctx context.Context, i int, m cluster.Member) {
 		theirs, err := ask(ctx, a, m, peerwire.MethodInspect, a.OwnCopies, q)
 		hints[i] = theirs.GetCopies()
 		switch rank := slices.Index(owners, m.ID); {
 		case rank < 0:
 		case err != nil:
 			out.Copies[rank] = &wire.Copy{Member: m.Name, Error: reason(err)}
-		case len(hints[i]) > 0:
+		case len(hints[i]) > 0 && hints[i][0].HintFor == "":
 			out.Copies[rank], hints[i] = hints[i][0], hints[i][1:]
 		}
 	})
-	out.Copies = append(out.Copies, slices.Concat(hints...)...)
+	// An owner has no copy to show if the layout has just changed.
+	out.Copies = append(slices.DeleteFunc(out.Copies, func(c *wire.Copy) bool { return c == nil }), slices.Concat(hints...)...)
 	return out, nil
 }

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/shoal/shoal/client/wire"
@@ -39,16 +40,17 @@ type step struct {
 // steps delivers all hints, so that every write is on some owner, and then has
 // every two members exchange.
 func (a *Admin) steps() (steps []step) {
-	members := a.Config.Members
+	config := a.Roster.Config()
+	members := slices.DeleteFunc(slices.Clone(config.Members), func(m cluster.Member) bool { return m.Exit == cluster.Lost })
 	for _, m := range members {
-		steps = append(steps, step{m, new(peerwire.Mend)})
+		steps = append(steps, step{m, &peerwire.Mend{Config: config.Version}})
 	}
-	slices := max(repairSteps/max(len(members)*(len(members)-1)/2, 1), 1)
-	for s := range slices {
-		from, to := s*ring.Partitions/slices, (s+1)*ring.Partitions/slices
+	parts := max(repairSteps/max(len(members)*(len(members)-1)/2, 1), 1)
+	for s := range parts {
+		from, to := s*ring.Partitions/parts, (s+1)*ring.Partitions/parts
 		for i, m := range members {
 			for _, other := range members[i+1:] {
-				steps = append(steps, step{m, &peerwire.Mend{Peer: uint64(other.ID), From: uint32(from), To: uint32(to)}})
+				steps = append(steps, step{m, &peerwire.Mend{Peer: uint64(other.ID), From: uint32(from), To: uint32(to), Config: config.Version}})
 			}
 		}
 	}

@@ -1,14 +1,17 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/shoal/shoal/client/wire"
 	"github.com/shoal/shoal/client/wire/peerwire"
 	"github.com/shoal/shoal/node/internal/cluster"
+	"github.com/shoal/shoal/node/internal/roster"
+	"github.com/shoal/shoal/ring"
 )
 
 // OwnStatus is this member's report on itself.
@@ -16,8 +19,10 @@ func (a *Admin) OwnStatus(context.Context, *peerwire.Empty) (*wire.MemberStatus,
 	disk, hints, trees, healed := a.Store.Stats(), a.Hints.Stats(), a.Trees.Stats(), a.Healer.Stats()
 	unsure, losses := a.Marks.Unsure()
 	epoch, swept := a.Epochs.Swept()
+	v := a.Roster.View()
+	self, _ := v.Member(a.Self.ID)
 	s := &wire.MemberStatus{
-		Name: a.Self.Name, Address: a.Self.Addr, Up: true,
+		Name: self.Name, Address: a.Self.Addr, Up: true, State: self.State(), ConfigVersion: v.Version,
 		Keys: trees.Keys, Tombstones: trees.Tombstones, Counting: !a.Trees.Built(), DiskBytes: disk.DiskBytes, DiskFull: disk.Full,
 		Hints: hints.Hints, HintBytes: hints.Bytes,
 		Epoch: uint64(epoch), Swept: swept, SkewMs: a.Clock.Skew().Milliseconds(), UnsurePartitions: uint32(unsure.Len()),
@@ -25,18 +30,34 @@ func (a *Admin) OwnStatus(context.Context, *peerwire.Empty) (*wire.MemberStatus,
 			HintsStored: hints.Stored, HintsDelivered: hints.Delivered, HintsDropped: hints.Dropped,
 			Exchanges: healed.Exchanges, RecordsExchanged: healed.Records, ExchangeBytes: healed.Bytes, Scrubs: healed.Scrubs,
 			SiblingsMade: trees.SiblingsMade, RecordsPurged: trees.Purged, DamageFound: losses,
+			RecordsMoved: healed.Shifted.Records, MoveBytes: healed.Shifted.Bytes,
 		},
 	}
 	a.AddCounters(s.Counters)
 	if !healed.LastRepair.IsZero() {
 		s.LastRepairAgoMs = new(time.Since(healed.LastRepair).Milliseconds())
 	}
-	for _, p := range a.Peers.All() {
+	for _, p := range v.Peers.All() {
 		if !p.Alive() || p.Suspect() {
-			s.Unreachable = append(s.Unreachable, p.Name)
+			s.Unreachable = append(s.Unreachable, p.Name())
 		}
 	}
+	for id, held := range a.Trees.Holdings(v.Layout(), a.Self.ID) {
+		s.Holdings = append(s.Holdings, &wire.MemberStatus_Holding{BucketId: id, Keys: held.Keys, Bytes: held.Bytes})
+	}
+	slices.SortFunc(s.Holdings, func(a, b *wire.MemberStatus_Holding) int { return cmp.Compare(a.BucketId, b.BucketId) })
+	for _, m := range a.Roster.Candidates() {
+		s.Candidates = append(s.Candidates, &wire.MemberStatus_Candidate{
+			Id: m.ID.String(), Name: m.Name, Address: m.Addr, GossipAddress: m.Gossip, Zone: m.Zone, Weight: uint32(m.Weight),
+		})
+	}
 	problem := func(format string, args ...any) { s.Problems = append(s.Problems, fmt.Sprintf(format, args...)) }
+	if err := a.Mover.Report(s); err != nil && len(s.Unreachable) == 0 {
+		problem("it cannot do its part in the change of layout: %s", reason(err))
+	}
+	if a.Links.Draining() && self.Exit == cluster.Staying {
+		s.Up, s.Error = false, wire.Stopping().Message
+	}
 	if f := a.Epochs.Refusal(); f != nil {
 		s.Up, s.Error = false, f.Message
 	}
@@ -58,70 +79,37 @@ func (a *Admin) OwnStatus(context.Context, *peerwire.Empty) (*wire.MemberStatus,
 	return s, nil
 }
 
-// Status gathers every member's report, and says what they add up to.
-func (a *Admin) Status(ctx context.Context) *wire.ClusterStatus {
-	s := &wire.ClusterStatus{Cluster: a.Config.Cluster, ConfigVersion: a.Config.Version, Members: make([]*wire.MemberStatus, len(a.Config.Members))}
-	a.eachMember(ctx, func(ctx context.Context, i int, m cluster.Member) {
+// reports returns each member's report, in the order of the config.
+func (a *Admin) reports(ctx context.Context, v *roster.View) []*wire.MemberStatus {
+	reports := make([]*wire.MemberStatus, len(v.Members))
+	final := v.Tables
+	if v.Joint() {
+		final = v.Next
+	}
+	a.eachMember(ctx, v, func(ctx context.Context, i int, m cluster.Member) {
 		report, err := ask(ctx, a, m, peerwire.MethodStatus, a.OwnStatus, new(peerwire.Empty))
-		if err != nil {
-			report = &wire.MemberStatus{Name: m.Name, Address: a.Peers.Get(m.ID).Addr(), Error: reason(err)}
+		if p := v.Peers.Get(m.ID); m.Exit == cluster.Lost {
+			report = &wire.MemberStatus{Address: m.Addr, Error: "it was removed while no member could reach it"}
+		} else if err != nil {
+			report = &wire.MemberStatus{Address: p.Addr(), Error: reason(err)}
 		}
-		report.Id, report.Zone, report.Weight = m.ID.String(), m.Zone, uint32(m.Weight)
-		for _, t := range a.Config.Tables {
+		report.Id, report.Name, report.Zone, report.Weight, report.State = m.ID.String(), m.Name, m.Zone, uint32(m.Weight), m.State()
+		for _, t := range final {
 			report.Partitions += uint32(t.Load(m.ID))
 		}
-		s.Members[i] = report
+		report.Share = float64(final[0].Load(m.ID)) / float64(ring.Partitions*final[0].Width())
+		reports[i] = report
 	})
-	for _, b := range a.Config.Buckets {
-		s.Buckets = append(s.Buckets, &wire.Bucket{Name: b.Name, N: uint32(b.N)})
+	return reports
+}
+
+// Status gathers every member's report, and says what they add up to.
+func (a *Admin) Status(ctx context.Context) *wire.ClusterStatus {
+	v := a.Roster.View()
+	s := &wire.ClusterStatus{Cluster: v.Cluster, ConfigVersion: v.Version, Changing: v.Joint(), Members: a.reports(ctx, v)}
+	for i := range v.Buckets {
+		s.Buckets = append(s.Buckets, measure(v.Config, &v.Buckets[i], s.Members))
 	}
 	judge(s)
 	return s
-}
-
-// judge fills in the conclusions of a status from its members' reports.
-func judge(s *wire.ClusterStatus) {
-	problem := func(format string, args ...any) { s.Problems = append(s.Problems, fmt.Sprintf(format, args...)) }
-	note := func(format string, args ...any) { s.Notes = append(s.Notes, fmt.Sprintf(format, args...)) }
-	up := map[string]bool{}
-	for _, m := range s.Members {
-		up[m.Name], s.Epoch = m.Up, max(s.Epoch, m.Epoch)
-	}
-	s.AllUp = true
-	for _, m := range s.Members {
-		if !m.Up || m.Epoch < s.Epoch || !m.Swept || m.UnsurePartitions > 0 {
-			s.EpochHeldBy = append(s.EpochHeldBy, m.Name)
-		}
-		if !m.Up {
-			s.AllUp = false
-			problem("%s is down, and no tombstone is reclaimed until it is back: %s", m.Name, m.Error)
-			continue
-		}
-		var cutOff []string
-		for _, other := range m.Unreachable {
-			if up[other] {
-				cutOff = append(cutOff, other)
-			}
-		}
-		if len(cutOff) > 0 {
-			s.AllUp = false
-			problem("%s has no contact with %s; if that lasts, check the network between them", m.Name, strings.Join(cutOff, ", "))
-		}
-		for _, p := range m.Problems {
-			problem("%s: %s", m.Name, p)
-		}
-		if m.UnsurePartitions > 0 {
-			note("%s may have lost data in %d partitions, and is refilling them from the other owners", m.Name, m.UnsurePartitions)
-		} else if m.Counters.GetDamageFound() > 0 {
-			note("%s found damaged or missing data and has mended it; its log says more, and its disk may be failing", m.Name)
-		}
-		if m.Hints > 0 {
-			note("%s holds %d hints, which it delivers as their owners answer", m.Name, m.Hints)
-		}
-	}
-	for _, b := range s.Buckets {
-		if int(b.N) > len(s.Members) {
-			note("bucket %s asks for %d replicas, but a cluster of %d keeps only that many", b.Name, b.N, len(s.Members))
-		}
-	}
 }

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"encoding/json"
 	"strings"
 	"testing"
 
@@ -25,10 +26,14 @@ func brokenConfigs(t testing.TB) map[string][][]byte {
 	edited := func(edit func(*Config)) []byte {
 		c := newConfig(t, 2, "b", "a")
 		edit(c)
-		return c.Encode()
+		b, err := json.Marshal(c)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return b
 	}
 	return map[string][][]byte{
-		"upgrade":   {[]byte(`{"format": 2, "members": "of a new shape"}`)},
+		"upgrade":   {[]byte(`{"format": 9, "members": "of a new shape"}`)},
 		"two nodes": {edited(func(c *Config) { c.Members[1].Name = "a" })},
 		"the name":  {edited(func(c *Config) { c.Members[1].Name = "b\n" })},
 		"weight":    {edited(func(c *Config) { c.Members[1].Weight = 0 })},
@@ -57,7 +62,7 @@ func TestParseNamesWhatIsWrong(t *testing.T) {
 
 func TestALayoutKeepsTheSecretFromClients(t *testing.T) {
 	c := newConfig(t, 2, "b", "a")
-	layout := c.Layout('a', func(id ring.ID) string { return "now at " + string(rune(id)) })
+	layout := c.ForClients('a', func(id ring.ID) string { return "now at " + string(rune(id)) })
 	if len(layout.Members) != 2 || layout.Members[1].Address != "now at b" || strings.Contains(layout.String(), c.Secret) {
 		t.Errorf("the layout is %.300s", layout)
 	}
@@ -80,7 +85,7 @@ func FuzzParse(f *testing.F) {
 			t.Fatalf("the config does not survive encoding: %v", err)
 		}
 		for _, bucket := range c.Buckets {
-			if c.Table(bucket.N) == nil {
+			if bucket.Placement().N() != bucket.N {
 				t.Fatalf("bucket %q has no table", bucket.Name)
 			}
 		}

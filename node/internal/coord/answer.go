@@ -2,6 +2,7 @@ package coord
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"github.com/shoal/shoal/client/link"
@@ -15,27 +16,43 @@ import (
 	"github.com/shoal/shoal/vclock"
 )
 
-// Answer queues the Merge and Read calls of other coordinators.
-func (c *Coordinator) Answer(requests []link.Request) {
+// Answer queues the Merge and Read calls of another coordinator.
+func (c *Coordinator) Answer(from ring.ID, requests []link.Request) {
 	c.Pool.Serve(work.Replica, requests, func(r *link.Request) {
 		answer := c.answerRead
 		if r.Method == peerwire.MethodMerge {
 			answer = c.answerMerge
 		}
-		if f := answer(r); f != nil {
+		if f := answer(from, r); f != nil {
 			r.Reply(nil, f)
 		}
 	})
 }
 
-// ownersOf checks a key that another member sent, and returns its owners.
-func (c *Coordinator) ownersOf(k store.Key) ([]ring.ID, *wire.Failure) {
-	table := c.Config.Table(c.Config.N(k.Bucket))
-	if table == nil {
-		return nil, wire.Fail(wire.Code_NO_BUCKET, "there is no bucket with id %d", k.Bucket)
+// ownersOf is the layout gate for a key that another member sent. It returns the
+// key's owners or, if that member is ahead, takes over the request until this
+// one has caught up.
+func (c *Coordinator) ownersOf(k store.Key, from ring.ID, r *link.Request, planned uint64) (owners []ring.ID, f *wire.Failure) {
+	view := c.Roster.View()
+	if planned > view.Version {
+		c.tasks.Go(r, 0, func(ctx context.Context) {
+			if f := c.Roster.CatchUp(ctx, from, planned); f != nil {
+				r.Reply(nil, f)
+				return
+			}
+			c.Answer(from, []link.Request{*r})
+		})
+		return nil, nil
+	}
+	if f := cmp.Or(view.Gate(planned), wire.CheckKey(k.Name)); f != nil {
+		return nil, f
+	}
+	placement := view.Layout().Buckets[k.Bucket]
+	if placement == nil {
+		return nil, view.Stale() // the bucket has been dropped since
 	}
 	p, _ := ring.Locate(k.Name)
-	return table.Owners(p), wire.CheckKey(k.Name)
+	return placement.Owners(p), nil
 }
 
 // An ack is the answer to a merge, waiting for its sync.
@@ -52,7 +69,7 @@ func (a *ack) Synced(err error) {
 	a.request.Reply(a.merged, nil)
 }
 
-func (c *Coordinator) answerMerge(r *link.Request) *wire.Failure {
+func (c *Coordinator) answerMerge(from ring.ID, r *link.Request) *wire.Failure {
 	var q peerwire.Merge
 	if err := q.UnmarshalVTUnsafe(r.Body); err != nil {
 		return wire.Malformed(err)
@@ -62,7 +79,7 @@ func (c *Coordinator) answerMerge(r *link.Request) *wire.Failure {
 		return wire.Malformed(err)
 	}
 	k, target := replica.Key(q.Bucket, string(q.Key)), cmp.Or(ring.ID(q.HintFor), c.Self.ID)
-	if owners, f := c.ownersOf(k); f != nil {
+	if owners, f := c.ownersOf(k, from, r, q.Config); owners == nil {
 		return f
 	} else if !slices.Contains(owners, target) {
 		return wire.Fail(wire.Code_INVALID, "member %v does not own the key", target)
@@ -70,7 +87,7 @@ func (c *Coordinator) answerMerge(r *link.Request) *wire.Failure {
 	var item store.Item
 	sure := c.Replica.Sure(k)
 	if target == c.Self.ID {
-		item, err = c.Replica.Merge(k, rec, vclock.Epoch(q.Epoch))
+		item, err = c.Replica.Merge(k, rec, vclock.Epoch(q.Epoch), q.Config)
 	} else {
 		item, err = c.Hints.Keep(target, handoff.Key{Bucket: k.Bucket, Name: k.Name}, rec, vclock.Epoch(q.Epoch))
 	}
@@ -78,12 +95,8 @@ func (c *Coordinator) answerMerge(r *link.Request) *wire.Failure {
 		return replica.Failure(err)
 	}
 	a := &ack{request: r}
-	// The overwriter's own later dots are writes that began after this one.
-	missed := func(v vclock.Version) bool {
-		return v.Dot.Actor != vclock.Actor(q.Overwriter) && !rec.Clock.Covers(v.Dot)
-	}
 	if q.Overwriter != 0 {
-		if sure = sure && c.Replica.Sure(k); slices.ContainsFunc(item.Record.Versions, missed) {
+		if sure = sure && c.Replica.Sure(k); misses(rec, vclock.Actor(q.Overwriter), item.Record) {
 			a.merged = &peerwire.Merged{Clock: item.Record.Clock.Append(nil), Unsure: !sure}
 		} else if !sure {
 			a.merged = &peerwire.Merged{Unsure: true}
@@ -97,7 +110,13 @@ func (c *Coordinator) answerMerge(r *link.Request) *wire.Failure {
 	return nil
 }
 
-func (c *Coordinator) answerRead(r *link.Request) *wire.Failure {
+// misses reports whether a replica holds versions that an overwrite did not
+// cover. The overwriter's own later dots are writes that began after it.
+func misses(overwrite vclock.Record, overwriter vclock.Actor, held vclock.Record) bool {
+	return slices.ContainsFunc(held.Versions, func(v vclock.Version) bool { return v.Dot.Actor != overwriter && !overwrite.Clock.Covers(v.Dot) })
+}
+
+func (c *Coordinator) answerRead(from ring.ID, r *link.Request) *wire.Failure {
 	var q peerwire.Read
 	if err := q.UnmarshalVTUnsafe(r.Body); err != nil {
 		return wire.Malformed(err)
@@ -106,12 +125,12 @@ func (c *Coordinator) answerRead(r *link.Request) *wire.Failure {
 		return f
 	}
 	k := replica.Key(q.Bucket, string(q.Key))
-	owners, f := c.ownersOf(k)
-	if f != nil {
+	owners, f := c.ownersOf(k, from, r, q.Config)
+	if owners == nil {
 		return f
 	}
 	found := &peerwire.Found{Epoch: uint64(c.Epochs.Current())}
-	rec, f := c.held(k, owners)
+	rec, f := c.held(k, owners, q.Config)
 	if f != nil {
 		return f
 	}
@@ -126,7 +145,7 @@ var errUnsure = wire.Fail(wire.Code_UNAVAILABLE, "it may have lost data, and is 
 
 // held returns what this member has of a key: its record or, if it is not an
 // owner, its hints. With a failure, it has nothing that counts for a read.
-func (c *Coordinator) held(k store.Key, owners []ring.ID) (vclock.Record, *wire.Failure) {
+func (c *Coordinator) held(k store.Key, owners []ring.ID, planned uint64) (vclock.Record, *wire.Failure) {
 	if !slices.Contains(owners, c.Self.ID) {
 		rec, err := c.Hints.Read(handoff.Key{Bucket: k.Bucket, Name: k.Name}, owners)
 		if err != nil {
@@ -135,7 +154,9 @@ func (c *Coordinator) held(k store.Key, owners []ring.ID) (vclock.Record, *wire.
 		return rec, nil
 	}
 	item, sure, err := c.Replica.Get(k)
-	switch {
+	switch stale := c.Roster.Config().Gate(planned); {
+	case stale != nil: // the record may have been dropped
+		return vclock.Record{}, stale
 	case err != nil:
 		return vclock.Record{}, replica.Failure(err)
 	case !sure:

@@ -1,6 +1,7 @@
 package coord
 
 import (
+	"context"
 	"sync/atomic"
 	"time"
 
@@ -9,8 +10,8 @@ import (
 	"github.com/shoal/shoal/handoff"
 	"github.com/shoal/shoal/node/internal/cluster"
 	"github.com/shoal/shoal/node/internal/epoch"
-	"github.com/shoal/shoal/node/internal/peer"
 	"github.com/shoal/shoal/node/internal/replica"
+	"github.com/shoal/shoal/node/internal/roster"
 	"github.com/shoal/shoal/node/internal/walltime"
 	"github.com/shoal/shoal/node/internal/work"
 	"github.com/shoal/shoal/ring"
@@ -21,8 +22,7 @@ import (
 // Options is what a Coordinator works with.
 type Options struct {
 	Self    cluster.Member
-	Config  *cluster.Config
-	Peers   *peer.Set
+	Roster  *roster.Roster
 	Store   *store.Store
 	Replica *replica.Replica
 	Hints   *handoff.Hints
@@ -35,8 +35,7 @@ type Options struct {
 type Coordinator struct {
 	Options
 	signer       *vclock.Signer
-	members      []ring.ID
-	tasks, scans *work.Tasks // the first for forwarded requests
+	tasks, scans *work.Tasks // the first for requests that are forwarded, or wait for a config
 	hedges       budget
 	// openBytes is the size of the records held by requests that are not yet decided.
 	openBytes atomic.Int64
@@ -46,11 +45,7 @@ type Coordinator struct {
 
 // New returns a coordinator.
 func New(o Options) *Coordinator {
-	c := &Coordinator{Options: o, signer: vclock.NewSigner([]byte(o.Config.Secret)), tasks: work.NewTasks(), scans: work.NewTasks()}
-	for _, m := range o.Config.Members {
-		c.members = append(c.members, m.ID)
-	}
-	return c
+	return &Coordinator{Options: o, signer: vclock.NewSigner([]byte(o.Roster.Config().Secret)), tasks: work.NewTasks(), scans: work.NewTasks()}
 }
 
 // Close ends the scans and forwarded requests.
@@ -60,21 +55,38 @@ func (c *Coordinator) Close() {
 }
 
 // Serve queues requests from a client.
-func (c *Coordinator) Serve(requests []link.Request) {
-	c.Pool.Serve(work.Client, requests, func(r *link.Request) { c.handle(r, true) })
-}
+func (c *Coordinator) Serve(requests []link.Request) { c.queue(requests, passage{}) }
 
 // ServeForwarded queues requests from another member.
 func (c *Coordinator) ServeForwarded(requests []link.Request) {
-	c.Pool.Serve(work.Client, requests, func(r *link.Request) { c.handle(r, false) })
+	c.queue(requests, passage{forwarded: true})
+}
+
+// A passage is what has become of a request so far.
+type passage struct {
+	forwarded bool // by another member, so it goes no further
+	refreshed bool // the member has since made sure that its config is current
+}
+
+// A call is a client's request, on one view of the cluster.
+type call struct {
+	*Coordinator
+	passage
+	request *link.Request
+	view    *roster.View
+}
+
+func (c *Coordinator) queue(requests []link.Request, p passage) {
+	c.Pool.Serve(work.Client, requests, func(r *link.Request) { call{c, p, r, c.Roster.View()}.handle() })
 }
 
 // longestWait caps a request's deadline, and so how long it holds memory.
 const longestWait = time.Minute
 
-func (c *Coordinator) handle(r *link.Request, mayForward bool) {
+func (c call) handle() {
 	// Ending a little early lets the reply, which says who did not answer, reach
 	// the caller in time.
+	r := c.request
 	left := time.Until(r.Deadline)
 	r.Deadline = r.Deadline.Add(min(left-min(left/10, 100*time.Millisecond), longestWait) - left)
 
@@ -84,19 +96,57 @@ func (c *Coordinator) handle(r *link.Request, mayForward bool) {
 	case left <= 0:
 		f = wire.Fail(wire.Code_UNREACHABLE, "the request arrived after its deadline")
 	case r.Method == wire.MethodGet:
-		f = c.get(r, mayForward)
+		f = c.get()
 	case r.Method == wire.MethodPut:
-		f = c.put(r, mayForward)
+		f = c.put()
 	case r.Method == wire.MethodDelete:
-		f = c.delete(r, mayForward)
+		f = c.delete()
 	case r.Method == wire.MethodScan:
-		f = c.scan(r)
+		f = c.scan()
 	default:
 		f = wire.Fail(wire.Code_INVALID, "there is no method %d", r.Method)
 	}
 	if f != nil {
-		r.Reply(nil, f)
+		c.refuse(f)
 	}
+}
+
+// refuse ends a request that has changed nothing, unless a newer config may let
+// it through. Only a member that forwarded it is ever told STALE.
+func (c call) refuse(f *wire.Failure) {
+	switch {
+	case f.Code != wire.Code_STALE && f.Code != wire.Code_NO_BUCKET:
+		c.request.Reply(nil, f)
+	case c.view != c.Roster.View():
+		c.restart()
+	case c.refreshed && (c.forwarded || f.Code != wire.Code_STALE):
+		c.request.Reply(nil, f)
+	case c.refreshed:
+		c.request.Reply(nil, f.WithCode(wire.Code_UNAVAILABLE))
+	default:
+		c.tasks.Go(c.request, 0, func(ctx context.Context) {
+			if doubt := c.Roster.Refresh(ctx); doubt != nil && f.Code == wire.Code_NO_BUCKET {
+				c.request.Reply(nil, wire.Fail(doubt.Code, "%v here, but it may be new: %v", f, doubt))
+				return
+			}
+			c.refreshed = true
+			c.restart()
+		})
+	}
+}
+
+// restart begins a request that has changed nothing anew, on the newest view.
+func (c call) restart() { c.queue([]link.Request{*c.request}, c.passage) }
+
+// catchUp is restart, once the member has the config that another refused it with.
+func (c call) catchUp(from ring.ID, stale *wire.Failure) {
+	c.tasks.Go(c.request, 0, func(ctx context.Context) {
+		if f := c.Roster.CatchUp(ctx, from, stale.Version); f != nil {
+			c.request.Reply(nil, f)
+			return
+		}
+		c.restart()
+	})
 }
 
 // AddCounters fills in the counters that are the coordinator's.

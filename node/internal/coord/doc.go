@@ -12,6 +12,8 @@
 //   - A read or scan that misses its level fails. It never says "not found",
 //     and never ends early.
 //   - A version is handed out only with every live value that it covers.
+//   - While a key's owners change, a request meets its count in both tables. If
+//     a replica has a newer layout, the request is counted afresh under that one.
 //   - A request is forwarded at most once, and a write that may have been
 //     applied is never sent to another coordinator.
 package coord

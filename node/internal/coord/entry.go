@@ -6,13 +6,13 @@ import (
 	"time"
 
 	"github.com/shoal/shoal/client/wire"
-	"github.com/shoal/shoal/store"
+	"github.com/shoal/shoal/node/internal/cluster"
 	"github.com/shoal/shoal/vclock"
 )
 
 // entry returns what a client sees of a record: the values that are alive,
 // oldest first. A value beats a concurrent tombstone.
-func (c *Coordinator) entry(k store.Key, r vclock.Record, withVersion bool) *wire.Entry {
+func (c *Coordinator) entry(bucket *cluster.Bucket, key string, r vclock.Record, withVersion bool) *wire.Entry {
 	e := new(wire.Entry)
 	var now vclock.Time
 	for _, v := range r.Versions {
@@ -24,8 +24,11 @@ func (c *Coordinator) entry(k store.Key, r vclock.Record, withVersion bool) *wir
 		}
 	}
 	slices.SortStableFunc(e.Values, func(a, b *wire.Value) int { return cmp.Compare(a.WrittenMs, b.WrittenMs) })
+	if bucket.Newest && len(e.Values) > 1 {
+		e.Values = e.Values[len(e.Values)-1:]
+	}
 	if withVersion {
-		e.Version = c.signer.Context(k.Bucket, k.Name, r.Clock)
+		e.Version = c.signer.Context(bucket.ID, key, r.Clock)
 	}
 	return e
 }

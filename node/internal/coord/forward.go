@@ -1,6 +1,7 @@
 package coord
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -17,9 +18,9 @@ const sloppyProbe = 500 * time.Millisecond
 
 // forward hands a request for a key that this member does not own to an owner.
 // If none can take a sloppy one, standIn coordinates it here.
-func (p *plan) forward(allowed bool, standIn func() *wire.Failure) *wire.Failure {
-	if !allowed {
-		return wire.Fail(wire.Code_UNAVAILABLE, "%s was forwarded a key that it does not own", p.Self.Name)
+func (p *plan) forward(standIn func() *wire.Failure) *wire.Failure {
+	if p.forwarded {
+		return p.view.Stale() // one of the two members is behind
 	}
 	p.forwards.Add(1)
 	p.tasks.Go(p.request, 0, func(ctx context.Context) {
@@ -30,10 +31,14 @@ func (p *plan) forward(allowed bool, standIn func() *wire.Failure) *wire.Failure
 			if err := entry.UnmarshalVTUnsafe(reply); err != nil {
 				f = wire.Malformed(err).WithCode(wire.Code_INDETERMINATE)
 			}
-		case p.sloppy && f.Code == wire.Code_UNAVAILABLE && ctx.Err() == nil:
-			if f = standIn(); f == nil {
-				return
+		case p.goal.Sloppy && f.Code == wire.Code_UNAVAILABLE && ctx.Err() == nil:
+			if f = standIn(); f != nil {
+				p.refuse(f)
 			}
+			return
+		case f.Code == wire.Code_STALE:
+			p.restart()
+			return
 		}
 		p.request.Reply(&entry, f)
 	})
@@ -46,7 +51,7 @@ func (p *plan) askOwners(ctx context.Context) ([]byte, *wire.Failure) {
 	raw := wire.Raw(p.request.Body)
 	call := link.Call{Method: p.request.Method, Body: &raw, Deadline: p.request.Deadline, Patience: longWait}
 	owners := p.otherOwners(nil)
-	if p.sloppy {
+	if p.goal.Sloppy {
 		owners = slices.DeleteFunc(owners, (*peer.Peer).Suspect)
 	}
 	var links []*link.Link
@@ -57,7 +62,7 @@ func (p *plan) askOwners(ctx context.Context) ([]byte, *wire.Failure) {
 	var refusal *wire.Failure
 	for len(links) > 0 {
 		asked := links
-		if !isRead || p.sloppy {
+		if !isRead || p.goal.Sloppy {
 			// A write gets one chance, so it goes to an owner that has just answered.
 			i, ok := p.probe(ctx, links)
 			if !ok {
@@ -65,7 +70,14 @@ func (p *plan) askOwners(ctx context.Context) ([]byte, *wire.Failure) {
 			}
 			asked = []*link.Link{links[i]}
 		}
-		reply, _, f := link.Race(ctx, asked, call)
+		reply, from, f := link.Race(ctx, asked, call)
+		if f.GetCode() == wire.Code_STALE {
+			i := slices.IndexFunc(owners, func(owner *peer.Peer) bool { return owner.Link == asked[from] })
+			if f.Version > p.view.Version {
+				return nil, cmp.Or(p.Roster.CatchUp(ctx, owners[i].ID, f.Version), f)
+			}
+			f = wire.Fail(wire.Code_UNAVAILABLE, "%s has not yet heard that it owns the key", owners[i].Name())
+		}
 		if f == nil || !f.Code.Transient() || f.Code == wire.Code_INDETERMINATE && !isRead {
 			return reply, f
 		}
@@ -77,10 +89,10 @@ func (p *plan) askOwners(ctx context.Context) ([]byte, *wire.Failure) {
 	if refusal != nil {
 		return nil, refusal
 	}
-	t := &quorum.Tally{Need: p.need}
+	t := &quorum.Tally{Goal: p.goal}
 	for _, id := range p.owners {
-		t.Ask(id, false)
-		if f := p.Peers.Get(id).Link.Err(); f != nil {
+		p.ask(t, id)
+		if f := p.view.Peers.Get(id).Link.Err(); f != nil {
 			t.End(id, f)
 		}
 	}
@@ -90,7 +102,7 @@ func (p *plan) askOwners(ctx context.Context) ([]byte, *wire.Failure) {
 // probe returns the first link to answer a ping, favouring the earlier ones.
 func (p *plan) probe(ctx context.Context, links []*link.Link) (int, bool) {
 	deadline := p.request.Deadline
-	if p.sloppy {
+	if p.goal.Sloppy {
 		deadline = time.Now().Add(min(sloppyProbe, time.Until(deadline)/2))
 	}
 	_, i, f := link.Race(ctx, links, link.Call{Method: wire.MethodPing, Deadline: deadline, Patience: hedgeDelay})

@@ -3,18 +3,17 @@ package coord
 import (
 	"unicode/utf8"
 
-	"github.com/shoal/shoal/client/link"
 	"github.com/shoal/shoal/client/wire"
 	"github.com/shoal/shoal/node/internal/replica"
 	"github.com/shoal/shoal/vclock"
 )
 
-func (c *Coordinator) put(r *link.Request, mayForward bool) *wire.Failure {
+func (c call) put() *wire.Failure {
 	var q wire.PutRequest
-	if err := q.UnmarshalVTUnsafe(r.Body); err != nil {
+	if err := q.UnmarshalVTUnsafe(c.request.Body); err != nil {
 		return wire.Malformed(err)
 	}
-	p, f := c.plan(r, q.Bucket, q.Key, q.Consistency)
+	p, f := c.plan(q.Bucket, q.Key, q.Consistency)
 	if f != nil {
 		return f
 	}
@@ -25,13 +24,16 @@ func (c *Coordinator) put(r *link.Request, mayForward bool) *wire.Failure {
 		return wire.Fail(wire.Code_INVALID, "the content type must be text of at most %d bytes", wire.MaxContentTypeBytes)
 	}
 	v := vclock.Version{Kind: vclock.Bytes, Written: c.Clock.Now(), ContentType: q.ContentType, Value: q.Value}
+	if q.TtlMs == nil && q.ExpiresMs == 0 {
+		q.TtlMs = &p.bucket.TTLMs
+	}
 	if v.Expires, f = expiry(q.TtlMs, q.ExpiresMs, v.Written); f != nil {
 		return f
 	}
 	if q.GetTtlMs() > 0 && c.Clock.InDoubt() {
 		return c.clockInDoubt()
 	}
-	return p.write(v, q.Version, q.NoSync, mayForward)
+	return p.write(v, q.Version, q.NoSync)
 }
 
 func expiry(ttlMs *int64, expiresMs int64, now vclock.Time) (vclock.Time, *wire.Failure) {
@@ -43,28 +45,26 @@ func expiry(ttlMs *int64, expiresMs int64, now vclock.Time) (vclock.Time, *wire.
 		return 0, wire.Fail(wire.Code_INVALID, "the expiry time must be after 1970, and within 100 years from now")
 	case ttlMs == nil || *ttlMs == 0:
 		return vclock.Time(expiresMs), nil
-	case *ttlMs < 0 || *ttlMs > longest:
-		return 0, wire.Fail(wire.Code_INVALID, "a TTL of %d ms is impossible: it must be from 0 (none) to 100 years", *ttlMs)
 	}
-	return now + vclock.Time(*ttlMs), nil
+	return now + vclock.Time(*ttlMs), wire.CheckTTL(*ttlMs)
 }
 
-func (c *Coordinator) delete(r *link.Request, mayForward bool) *wire.Failure {
+func (c call) delete() *wire.Failure {
 	var q wire.DeleteRequest
-	if err := q.UnmarshalVTUnsafe(r.Body); err != nil {
+	if err := q.UnmarshalVTUnsafe(c.request.Body); err != nil {
 		return wire.Malformed(err)
 	}
-	p, f := c.plan(r, q.Bucket, q.Key, q.Consistency)
+	p, f := c.plan(q.Bucket, q.Key, q.Consistency)
 	if f != nil {
 		return f
 	}
-	return p.write(vclock.Version{Kind: vclock.Tombstone, Written: c.Clock.Now()}, q.Version, q.NoSync, mayForward)
+	return p.write(vclock.Version{Kind: vclock.Tombstone, Written: c.Clock.Now()}, q.Version, q.NoSync)
 }
 
 // write writes v over the given context or, if that is nil, over everything.
-func (p plan) write(v vclock.Version, context *string, noSync, mayForward bool) *wire.Failure {
+func (p plan) write(v vclock.Version, context *string, noSync bool) *wire.Failure {
 	w := &write{plan: p, noSync: noSync, wantEntry: context != nil}
-	w.intent = replica.Intent{Version: v, Overwrite: context == nil, Deadline: p.request.Deadline}
+	w.intent = replica.Intent{Version: v, Overwrite: context == nil, Config: p.view.Version, Deadline: p.request.Deadline}
 	if context != nil && *context != "" {
 		var err error
 		if w.intent.Seen, err = p.signer.Clock(p.key.Bucket, p.key.Name, *context); err != nil {
@@ -72,7 +72,7 @@ func (p plan) write(v vclock.Version, context *string, noSync, mayForward bool) 
 		}
 	}
 	if !p.owner {
-		return w.forward(mayForward, w.start)
+		return w.forward(w.start)
 	}
 	return w.start()
 }

@@ -1,7 +1,6 @@
 package coord
 
 import (
-	"slices"
 	"sync"
 	"time"
 
@@ -10,7 +9,6 @@ import (
 	"github.com/shoal/shoal/client/wire/peerwire"
 	"github.com/shoal/shoal/node/internal/coord/quorum"
 	"github.com/shoal/shoal/node/internal/epoch"
-	"github.com/shoal/shoal/node/internal/peer"
 	"github.com/shoal/shoal/ring"
 	"github.com/shoal/shoal/vclock"
 )
@@ -38,37 +36,32 @@ type read struct {
 	first     question
 }
 
-// A question is a read's call to one member.
-type question struct {
-	read     *read
-	to       *peer.Peer
-	replaced bool
-}
-
-func (c *Coordinator) get(r *link.Request, mayForward bool) *wire.Failure {
+func (c call) get() *wire.Failure {
 	var q wire.GetRequest
-	if err := q.UnmarshalVTUnsafe(r.Body); err != nil {
+	if err := q.UnmarshalVTUnsafe(c.request.Body); err != nil {
 		return wire.Malformed(err)
 	}
-	p, f := c.plan(r, q.Bucket, q.Key, q.Consistency)
+	p, f := c.plan(q.Bucket, q.Key, q.Consistency)
 	if f != nil {
 		return f
 	}
 	rd := &read{plan: p, withVersion: !q.OmitVersion}
 	if !p.owner {
-		return rd.forward(mayForward, rd.start)
+		return rd.forward(rd.start)
 	}
 	return rd.start()
 }
 
-// start fails only for lack of room: a member that cannot read its own copy asks
-// one more other.
+// start fails only for lack of room, or for a new layout: a member that cannot
+// read its own copy asks one more other.
 func (r *read) start() *wire.Failure {
 	r.hedges.earn()
 	r.oldest = r.Epochs.Current()
 	r.newest = r.oldest
 	var f *wire.Failure
-	r.record, f = r.held(r.key, r.owners)
+	if r.record, f = r.held(r.key, r.owners, r.view.Version); f.GetCode() == wire.Code_STALE {
+		return f
+	}
 	if size := int64(r.record.Size()); size > writeBytes {
 		if r.openBytes.Load() > maxOpenBytes {
 			return wire.Fail(wire.Code_BUSY, "%s is behind with earlier requests; retry later", r.Self.Name)
@@ -77,110 +70,26 @@ func (r *read) start() *wire.Failure {
 		r.openBytes.Add(size)
 	}
 	digest := r.record.Digest(r.key.Bucket, r.key.Name)
-	r.question = peerwire.Read{Bucket: r.key.Bucket, Key: r.keyBytes, Epoch: uint64(r.oldest), DigestHi: digest.Hi, DigestLo: digest.Lo}
+	r.question = peerwire.Read{Bucket: r.key.Bucket, Key: r.keyBytes, Epoch: uint64(r.oldest), DigestHi: digest.Hi, DigestLo: digest.Lo, Config: r.view.Version}
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.tally.Need, r.tally.OwnersFirst = r.need, true
-	r.tally.Ask(r.Self.ID, !r.owner)
-	r.tally.End(r.Self.ID, f)
-	for range r.need - r.tally.Count().Owners {
-		r.askNext()
+	r.tally.Goal, r.tally.OwnersFirst = r.goal, true
+	r.ask(&r.tally, r.Self.ID)
+	short := r.goal
+	if r.tally.End(r.Self.ID, f); f == nil {
+		short = less(short, r.role(r.Self.ID))
 	}
+	r.askFor(short)
 	r.settle()
 	return nil
 }
 
-// askNext asks the healthiest owner not yet asked or, when there is none and
-// the read is sloppy, the next stand-in.
-func (r *read) askNext() {
-	owners := r.otherOwners(make([]*peer.Peer, 0, ring.MaxN))
-	i := slices.IndexFunc(owners, func(p *peer.Peer) bool { return !r.tally.Has(p.ID) })
-	var to *peer.Peer
-	if i >= 0 {
-		to = owners[i]
-		r.tally.Ask(to.ID, false)
-	} else if r.sloppy {
-		to = r.nextStandIn(&r.tally)
+func (r *read) decide() {
+	r.decided = true
+	if r.charged > 0 {
+		r.openBytes.Add(-r.charged)
 	}
-	if to == nil {
-		return
-	}
-	q := &r.first
-	if q.read != nil {
-		q = new(question)
-	}
-	*q = question{read: r, to: to}
-	if f := to.Link.Start(link.Call{Method: peerwire.MethodRead, Body: &r.question, Deadline: r.request.Deadline, Patience: hedgeDelay}, q); f != nil {
-		r.tally.End(to.ID, f)
-		q.replace()
-	} else if to.Suspect() {
-		r.tally.GiveUp(to.ID)
-		q.replace()
-	}
-}
-
-func (q *question) replace() {
-	if !q.replaced {
-		q.replaced = true
-		q.read.askNext()
-	}
-}
-
-// Done implements link.Handler.
-func (q *question) Done(reply []byte, f *wire.Failure) {
-	r := q.read
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.decided {
-		return
-	}
-	if f == nil {
-		f = r.take(q.to.ID, reply)
-	}
-	if r.tally.End(q.to.ID, f); f != nil {
-		q.replace()
-	}
-	r.settle()
-}
-
-func (r *read) take(from ring.ID, reply []byte) *wire.Failure {
-	var found peerwire.Found
-	if err := found.UnmarshalVTUnsafe(reply); err != nil {
-		return wire.Malformed(err)
-	}
-	if len(found.Record) > 0 {
-		rec, err := vclock.Decode(found.Record)
-		if err != nil {
-			return wire.Malformed(err)
-		}
-		if r.differing == nil {
-			r.differing = map[ring.ID]vclock.Digest{}
-		}
-		r.record, r.differing[from] = r.record.Merge(rec, 0), rec.Digest(r.key.Bucket, r.key.Name)
-	}
-	r.oldest, r.newest = min(r.oldest, vclock.Epoch(found.Epoch)), max(r.newest, vclock.Epoch(found.Epoch))
-	return nil
-}
-
-// Overdue implements link.Handler.
-func (q *question) Overdue(waited time.Duration) bool {
-	r := q.read
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.decided {
-		return true
-	}
-	long := waited >= longWait
-	if long {
-		r.tally.GiveUp(q.to.ID)
-	}
-	if !q.replaced && (long || r.hedges.spend()) {
-		r.hedgedReads.Add(1)
-		q.replace()
-	}
-	r.settle()
-	return long
 }
 
 func (r *read) settle() {
@@ -188,21 +97,18 @@ func (r *read) settle() {
 	if outcome == quorum.Pending {
 		return
 	}
-	r.decided = true
-	if r.charged > 0 {
-		r.openBytes.Add(-r.charged)
-	}
+	r.decide()
 	switch doubt := r.checkExpiry(r.record); {
 	case outcome == quorum.Lost:
 		r.request.Reply(nil, r.unavailable(&r.tally))
 	case epoch.TooOld(r.oldest, max(r.newest, r.Epochs.Entered())):
 		// An old part may hold a value whose tombstone a new part has forgotten.
-		r.Serve([]link.Request{*r.request})
+		r.restart()
 	case doubt != nil:
 		r.request.Reply(nil, doubt)
 	default:
-		e, owners := r.entry(r.key, r.record, r.withVersion), r.tally.Count().Owners
-		e.Degraded, e.NoOwner = owners < r.need, owners == 0
+		e, owners := r.entry(r.bucket, r.key.Name, r.record, r.withVersion), r.tally.Count(quorum.Settled).Owners
+		e.Degraded, e.NoOwner = owners < r.goal.Need || r.goal.NeedNext > 0 && r.tally.Count(quorum.Next).Owners < r.goal.NeedNext, owners == 0
 		r.request.Reply(e, nil)
 		if r.differing != nil {
 			r.repair()
@@ -220,19 +126,19 @@ func (r *read) repair() {
 		if !differed {
 			theirs = vclock.Digest{Hi: r.question.DigestHi, Lo: r.question.DigestLo}
 		}
-		if v.StandIn || v.State != quorum.Answered || theirs == merged {
+		if v.Role == quorum.StandIn || v.State != quorum.Answered || theirs == merged {
 			continue
 		}
 		r.readRepairs.Add(1)
 		if v.Member == r.Self.ID {
-			_ = r.Pool.Run(r.record.Size(), func() { _, _ = r.Replica.Merge(r.key, r.record, r.oldest) })
+			_ = r.Pool.Run(r.record.Size(), func() { _, _ = r.Replica.Merge(r.key, r.record, r.oldest, r.view.Version) })
 			continue
 		}
 		if encoded == nil {
 			encoded = r.record.Append(nil)
 		}
-		message := &peerwire.Merge{Bucket: r.key.Bucket, Key: r.keyBytes, Record: encoded, Epoch: uint64(r.oldest), NoSync: true}
-		_ = r.Peers.Get(v.Member).Link.Start(link.Call{Method: peerwire.MethodMerge, Body: message, Deadline: time.Now().Add(wire.DefaultTimeout)}, unheeded{})
+		message := &peerwire.Merge{Bucket: r.key.Bucket, Key: r.keyBytes, Record: encoded, Epoch: uint64(r.oldest), NoSync: true, Config: r.view.Version}
+		_ = r.view.Peers.Get(v.Member).Link.Start(link.Call{Method: peerwire.MethodMerge, Body: message, Deadline: time.Now().Add(wire.DefaultTimeout)}, unheeded{})
 	}
 }
 

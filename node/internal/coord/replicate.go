@@ -38,11 +38,11 @@ func (w *write) sendAll() {
 	}
 	for i, id := range w.owners {
 		if id != w.Self.ID {
-			w.tally.Ask(id, false)
+			w.ask(&w.tally, id)
 			// A stand-in's own copy is a hint for the first owner.
-			w.targets = append(w.targets, target{open: 1, served: !w.owner && i == 0})
+			w.targets = append(w.targets, target{open: 1, served: !w.owner && !w.resent && i == 0})
 			t := &w.targets[len(w.targets)-1]
-			t.direct = leg{write: w, target: t, to: w.Peers.Get(id)}
+			t.direct = leg{write: w, target: t, to: w.view.Peers.Get(id)}
 		}
 	}
 	for i := range w.targets {
@@ -55,12 +55,12 @@ func (l *leg) send() {
 	message := &w.message
 	if l != &l.target.direct {
 		message = &peerwire.Merge{Bucket: message.Bucket, Key: message.Key, Record: message.Record, Epoch: message.Epoch,
-			NoSync: message.NoSync, Overwriter: message.Overwriter, HintFor: uint64(l.target.direct.to.ID)}
+			NoSync: message.NoSync, Overwriter: message.Overwriter, Config: message.Config, HintFor: uint64(l.target.direct.to.ID)}
 	}
 	call := link.Call{Method: peerwire.MethodMerge, Body: message, Deadline: w.request.Deadline, Patience: hedgeDelay}
 	if f := l.to.Link.Start(call, l); f != nil {
 		l.end(f)
-	} else if w.sloppy && l.to.Suspect() {
+	} else if w.goal.Sloppy && l.to.Suspect() {
 		l.replace()
 	}
 }
@@ -68,7 +68,7 @@ func (l *leg) send() {
 // replace asks the next stand-in too, if the write still needs one.
 func (l *leg) replace() {
 	w := l.write
-	if !w.sloppy || w.decided || l.replaced || l.target.served {
+	if !w.goal.Sloppy || w.decided || l.replaced || l.target.served {
 		return
 	}
 	l.replaced = true
@@ -92,12 +92,15 @@ func (l *leg) end(f *wire.Failure) {
 		return
 	}
 	l.ended = true
+	if f.GetVersion() > w.view.Version {
+		w.outdated(l.to.ID, f.Version)
+	}
 	if w.tally.End(l.to.ID, f); f == nil {
 		t.served = true
 	} else {
 		l.replace()
 	}
-	if t.open--; t.open == 0 && !t.served {
+	if t.open--; t.open == 0 && !t.served && !w.superseded {
 		keep := func() { w.Hints.Offer(t.direct.to.ID, w.hintKey(), w.item.Record, vclock.Epoch(w.message.Epoch)) }
 		if w.Pool.Run(len(w.item.Encoded), keep) != nil {
 			w.Hints.Drop()

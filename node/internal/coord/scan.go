@@ -10,6 +10,7 @@ import (
 	"github.com/shoal/shoal/client/link"
 	"github.com/shoal/shoal/client/wire"
 	"github.com/shoal/shoal/client/wire/peerwire"
+	"github.com/shoal/shoal/node/internal/cluster"
 	"github.com/shoal/shoal/node/internal/coord/quorum"
 	"github.com/shoal/shoal/node/internal/epoch"
 	"github.com/shoal/shoal/node/internal/peer"
@@ -25,14 +26,15 @@ const (
 	scanHedgeDelay = 100 * time.Millisecond
 )
 
-// A scan is one page. It needs enough answering owners of every partition.
+// A scan is one page. It needs enough answering owners of every partition, in
+// both its tables.
 type scan struct {
-	*Coordinator
-	table    *ring.Table
-	need     int
-	limit    int
-	question peerwire.Scan
-	answers  map[ring.ID]answer
+	call
+	bucket      *cluster.Bucket
+	consistency *wire.Consistency
+	limit       int
+	question    peerwire.Scan
+	answers     map[ring.ID]answer
 }
 
 // An answer is one member's rows, or its failure.
@@ -43,27 +45,40 @@ type answer struct {
 	failure *wire.Failure
 }
 
-func (c *Coordinator) scan(r *link.Request) *wire.Failure {
+func (c call) scan() *wire.Failure {
 	var q wire.ScanRequest
-	if err := q.UnmarshalVTUnsafe(r.Body); err != nil {
+	if err := q.UnmarshalVTUnsafe(c.request.Body); err != nil {
 		return wire.Malformed(err)
 	}
-	bucket, f := c.Config.Bucket(q.Bucket)
+	bucket, f := c.view.Bucket(q.Bucket)
 	if f != nil {
 		return f
 	}
 	if longest := max(len(q.Prefix), len(q.After)); longest > wire.MaxKeyBytes {
 		return wire.Fail(wire.Code_TOO_LARGE, "the prefix or cursor has %d bytes; the limit is %d", longest, wire.MaxKeyBytes)
 	}
-	s := &scan{Coordinator: c, table: c.Config.Table(bucket.N), limit: int(min(cmp.Or(q.Limit, wire.MaxPageEntries), wire.MaxPageEntries))}
-	owners := len(s.table.Owners(0))
-	if s.need, f = need(q.Consistency, bucket.N, owners); f != nil {
-		return f
+	s := &scan{call: c, bucket: bucket, limit: int(min(cmp.Or(q.Limit, wire.MaxPageEntries), wire.MaxPageEntries))}
+	s.consistency = &wire.Consistency{Level: q.Consistency.GetLevel(), Count: q.Consistency.GetCount()}
+	for p := range ring.Partition(ring.Partitions) {
+		if _, f := goalOf(s.consistency, bucket.Placement(), p); f != nil {
+			return f
+		} else if bucket.Placement().Next == nil {
+			break // they are all alike
+		}
 	}
 	// Each member holds this share of the keys.
-	share := func(n int) uint32 { return uint32((n*owners + len(c.members) - 1) / len(c.members)) }
-	s.question = peerwire.Scan{Bucket: bucket.ID, Prefix: q.Prefix, After: q.After, KeysOnly: q.KeysOnly, MaxRows: share(s.limit), MaxBytes: share(pageBytes)}
-	c.scans.Go(r, s.limit*pageBytes/wire.MaxPageEntries, func(ctx context.Context) { r.Reply(s.run(ctx)) })
+	owners, members := bucket.Placement().Settled.Width(), len(c.view.Layout().StandIns)
+	share := func(n int) uint32 { return uint32((n*min(owners, members) + members - 1) / members) }
+	s.question = peerwire.Scan{
+		Bucket: bucket.ID, Prefix: q.Prefix, After: q.After, KeysOnly: q.KeysOnly, MaxRows: share(s.limit), MaxBytes: share(pageBytes), Config: c.view.Version,
+	}
+	c.scans.Go(c.request, s.limit*pageBytes/wire.MaxPageEntries, func(ctx context.Context) {
+		if page, f := s.run(ctx); f != nil {
+			c.refuse(f)
+		} else {
+			c.request.Reply(page, nil)
+		}
+	})
 	return nil
 }
 
@@ -90,9 +105,9 @@ func (s *scan) run(ctx context.Context) (*wire.Page, *wire.Failure) {
 // all the rest if one of those fails or is slow.
 func (s *scan) gather(ctx context.Context) *wire.Failure {
 	ctx, cancel := context.WithCancel(ctx)
-	rest := slices.Clone(s.Peers.All())
+	rest := slices.Clone(s.view.Peers.All())
 	link.Rank(rest, peer.LinkOf)
-	results, open := make(chan answer, len(s.members)), 0
+	results, open := make(chan answer, len(s.view.Members)), 0
 	defer func() { // the calls read s.question
 		for cancel(); open > 0; open-- {
 			<-results
@@ -111,13 +126,21 @@ func (s *scan) gather(ctx context.Context) *wire.Failure {
 		s.answers[rest[0].ID] = answer{} // for now, a hope
 		askNext()
 	}
-	scanned, err := s.Replica.Scan(ctx, &s.question)
+	scanned, err := s.Replica.Scan(ctx, s.Self.ID, &s.question)
 	s.answers = map[ring.ID]answer{s.Self.ID: newAnswer(s.Self.ID, scanned, err)}
 
 	for hedge, widen := time.After(scanHedgeDelay), false; ; {
 		short := s.shortfall()
 		if short == nil {
 			return nil
+		}
+		for _, a := range s.answers {
+			switch a.failure.GetCode() {
+			case wire.Code_STALE:
+				return cmp.Or(s.Roster.CatchUp(ctx, a.from, a.failure.Version), a.failure)
+			case wire.Code_NO_BUCKET:
+				return a.failure
+			}
 		}
 		for (widen || open == 0) && len(rest) > 0 {
 			askNext()
@@ -155,9 +178,11 @@ func (s *scan) shortfall() *quorum.Tally {
 	}
 	var t quorum.Tally
 	for p := range ring.Partition(ring.Partitions) {
-		t = quorum.Tally{Need: s.need}
-		for _, id := range s.table.Owners(p) {
-			t.Ask(id, false)
+		placement := s.bucket.Placement()
+		goal, _ := goalOf(s.consistency, placement, p) // checked when the scan began
+		t = quorum.Tally{Goal: goal}
+		for _, id := range placement.Owners(p) {
+			t.Ask(id, roleOf(id, placement, p))
 		}
 		for i := range answers {
 			if a := &answers[i]; a.unsure.Has(p) {
@@ -212,7 +237,7 @@ func (s *scan) page() (*wire.Page, *wire.Failure) {
 		if f := s.checkExpiry(merged); f != nil {
 			return nil, f
 		}
-		if e := s.entry(replica.Key(s.question.Bucket, string(key)), merged, !s.question.KeysOnly); len(e.Values) > 0 {
+		if e := s.entry(s.bucket, string(key), merged, !s.question.KeysOnly); len(e.Values) > 0 {
 			if e.Key = key; s.question.KeysOnly {
 				e.Values = nil
 			}

@@ -26,6 +26,7 @@ type write struct {
 	noSync    bool
 	wantEntry bool
 	second    bool // the second round of an overwrite
+	resent    bool // its dot was made under an older layout
 
 	// Set by start, before anything is sent.
 	item    store.Item
@@ -34,6 +35,8 @@ type write struct {
 	mu      sync.Mutex
 	tally   quorum.Tally
 	decided bool
+	// superseded says that the record is being sent again, under a newer layout.
+	superseded bool
 	// unseen joins the clocks of the replicas that hold versions which the
 	// overwrite did not cover.
 	unseen  vclock.Clock
@@ -51,34 +54,50 @@ func (w *write) start() *wire.Failure {
 	if w.item, err = w.apply(); err != nil {
 		return replica.Failure(err)
 	}
-	w.message = peerwire.Merge{Bucket: w.key.Bucket, Key: w.keyBytes, Record: w.item.Encoded, Epoch: uint64(readIn), NoSync: w.noSync}
+	w.message.Epoch = uint64(readIn)
+	w.spread(&ownCopy{seq: w.item.Seq, sure: sure})
+	return nil
+}
+
+// An ownCopy is a write as this member holds it.
+type ownCopy struct {
+	seq store.Seq
+	// sure is whether the member was sure of the key before it took the write.
+	sure bool
+}
+
+// spread sends the record to the owners, and counts own too unless that is nil.
+func (w *write) spread(own *ownCopy) {
+	m := &w.message
+	m.Bucket, m.Key, m.Record, m.NoSync, m.Config = w.key.Bucket, w.keyBytes, w.item.Encoded, w.noSync, w.view.Version
 	if w.intent.Overwrite {
-		w.message.Overwriter = uint64(w.intent.Version.Dot.Actor)
+		m.Overwriter = uint64(w.intent.Version.Dot.Actor)
 	}
 	w.openBytes.Add(w.bytes())
 
 	w.mu.Lock()
-	w.tally.Need = w.need
-	w.tally.Ask(w.Self.ID, !w.owner)
-	if w.mustReplace() && (!sure || !w.Replica.Sure(w.key)) {
-		w.tally.Doubt(w.Self.ID)
+	w.tally.Goal = w.goal
+	if own != nil {
+		w.ask(&w.tally, w.Self.ID)
+		if w.mustReplace() && (!own.sure || !w.Replica.Sure(w.key)) {
+			w.tally.Doubt(w.Self.ID)
+		}
 	}
 	w.sendAll()
 	w.mu.Unlock()
 
 	// The disk syncs while the others are at work. Should this member crash
 	// first, its next actor is a new one, so the dot is never made twice.
-	if w.noSync {
+	if w.noSync || own == nil {
 		w.Synced(nil)
 	} else {
-		w.Store.AfterSync(w.item.Seq, w)
+		w.Store.AfterSync(own.seq, w)
 	}
-	return nil
 }
 
 // mustReplace reports whether the write is bound to replace earlier ones that it
 // has not seen. Each acknowledgement is then also a read of what a replica holds.
-func (w *write) mustReplace() bool { return w.intent.Overwrite && !w.sloppy }
+func (w *write) mustReplace() bool { return w.intent.Overwrite && !w.goal.Sloppy }
 
 func (w *write) bytes() int64 { return int64(writeBytes + len(w.item.Encoded)) }
 
@@ -93,28 +112,27 @@ func (w *write) admit() *wire.Failure {
 	}
 	down := 0
 	for _, id := range w.owners {
-		if id != w.Self.ID && w.Peers.Get(id).Link.Health() == link.Down {
+		if id != w.Self.ID && w.view.Peers.Get(id).Link.Health() == link.Down {
 			down++
 		}
 	}
 	unsure := down > 0 && w.mustReplace() && !w.Replica.Sure(w.key)
-	if len(w.owners)-down >= w.need && !unsure {
+	if len(w.owners)-down >= w.goal.Need && w.goal.NeedNext == 0 && !unsure {
 		return nil
 	}
 	// Play the request through, as if everyone in reach had answered.
-	t := &quorum.Tally{Need: w.need}
-	t.Ask(w.Self.ID, !w.owner)
+	t := &quorum.Tally{Goal: w.goal}
+	w.ask(t, w.Self.ID)
 	if unsure {
 		t.Doubt(w.Self.ID)
 	}
 	t.End(w.Self.ID, nil)
 	candidates := w.otherOwners(nil)
-	owners := len(candidates)
-	if w.sloppy {
+	if w.goal.Sloppy {
 		candidates = append(candidates, w.standIns()...)
 	}
-	for i, p := range candidates {
-		t.Ask(p.ID, i >= owners)
+	for _, p := range candidates {
+		w.ask(t, p.ID)
 		t.End(p.ID, p.Link.Err())
 	}
 	if t.Outcome() == quorum.Won {
@@ -149,36 +167,26 @@ func (w *write) Synced(err error) {
 	w.settle()
 }
 
+func (w *write) decide() {
+	w.decided = true
+	w.openBytes.Add(-w.bytes())
+}
+
 // settle replies, or begins the second round, as soon as the tally allows.
 func (w *write) settle() {
 	outcome := w.tally.Outcome()
 	if w.decided || outcome == quorum.Pending {
 		return
 	}
-	w.decided = true
-	w.openBytes.Add(-w.bytes())
+	w.decide()
 	switch {
 	case outcome == quorum.Lost:
 		w.request.Reply(nil, w.missed(wire.Code_INDETERMINATE, &w.tally, ""))
 	case w.unseen != nil:
 		w.secondRound()
 	case w.wantEntry:
-		w.request.Reply(w.entry(w.key, w.item.Record, true), nil)
+		w.request.Reply(w.entry(w.bucket, w.key.Name, w.item.Record, true), nil)
 	default:
 		w.request.Reply(nil, nil)
 	}
-}
-
-// secondRound writes the value once more, over the first round and over what
-// the counted replicas held beside it. There is no third.
-func (w *write) secondRound() {
-	w.secondRounds.Add(1)
-	next := &write{plan: w.plan, noSync: w.noSync, second: true}
-	next.intent = replica.Intent{Version: w.intent.Version, Seen: w.item.Record.Clock.Join(w.unseen), Deadline: w.intent.Deadline}
-	fail := func(f *wire.Failure) {
-		if f != nil {
-			w.request.Reply(nil, wire.Fail(wire.Code_INDETERMINATE, "the value is stored, but older ones could not be replaced: %v", f))
-		}
-	}
-	fail(w.Pool.Run(len(w.item.Encoded), func() { fail(next.start()) }))
 }

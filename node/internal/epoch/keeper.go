@@ -9,25 +9,34 @@ import (
 	"time"
 
 	"github.com/shoal/shoal/client/wire/peerwire"
-	"github.com/shoal/shoal/node/internal/peer"
+	"github.com/shoal/shoal/node/internal/roster"
 	"github.com/shoal/shoal/node/internal/walltime"
+	"github.com/shoal/shoal/ring"
 	"github.com/shoal/shoal/vclock"
 )
 
+// Roster is the member's config, and its links to the others.
+type Roster interface {
+	View() *roster.View
+	// Hear takes note of the config that another member has.
+	Hear(from ring.ID, version, digest uint64)
+}
+
 // A Keeper moves a member's view along. It asks every peer for its pulse now
-// and then, which also tells their wall clocks.
+// and then, which also tells their wall clocks, and spreads the config.
 type Keeper struct {
-	View  *View
-	Peers *peer.Set
-	Clock *walltime.Clock
-	Log   *slog.Logger
+	View   *View
+	Roster Roster
+	Clock  *walltime.Clock
+	Log    *slog.Logger
 	// Interval is the least time that an epoch lasts.
 	Interval time.Duration
 	// Sync syncs the journal.
 	Sync func() error
 	// Sweep does one whole sweep. If it is nil, the epoch never advances.
 	Sweep func(context.Context) error
-	// Unsure reports whether the member may have lost data.
+	// Unsure reports whether the member may have lost data, or has a part left to
+	// play in a change of layout.
 	Unsure func() bool
 }
 
@@ -39,24 +48,31 @@ const (
 )
 
 // Pulse answers another member's pulse with this one's.
-func (k *Keeper) Pulse(_ context.Context, theirs *peerwire.Pulse) (*peerwire.Pulse, error) {
-	_ = k.View.Hear(vclock.Epoch(theirs.Epoch))
-	return k.pulse(), nil
+func (k *Keeper) Pulse(from ring.ID, theirs *peerwire.Pulse) *peerwire.Pulse {
+	k.hear(from, theirs)
+	return k.pulse(k.Roster.View())
 }
 
-func (k *Keeper) pulse() *peerwire.Pulse {
+func (k *Keeper) hear(from ring.ID, theirs *peerwire.Pulse) {
+	_ = k.View.Hear(vclock.Epoch(theirs.Epoch))
+	k.Roster.Hear(from, theirs.Version, theirs.Digest)
+}
+
+func (k *Keeper) pulse(members *roster.View) *peerwire.Pulse {
 	e, swept := k.View.Swept()
 	adrift := k.View.Refusal() != nil
-	return &peerwire.Pulse{Epoch: uint64(e), Ready: swept && !k.Unsure() && !adrift, Adrift: adrift, WallMs: int64(k.Clock.Wall())}
+	return &peerwire.Pulse{
+		Epoch: uint64(e), Ready: swept && !k.Unsure() && !adrift && members == k.Roster.View(), Adrift: adrift,
+		WallMs: int64(k.Clock.Wall()), Version: members.Version, Digest: members.Digest(),
+	}
 }
 
 // Run works until ctx ends. It calls heard after each round of pulses.
 func (k *Keeper) Run(ctx context.Context, heard func()) {
-	entered := make(chan struct{}, 1)
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	if k.Sweep != nil {
-		wg.Go(func() { k.sweep(ctx, entered) })
+		wg.Go(func() { k.sweep(ctx) })
 	}
 	since := time.Now()
 	reportOldCopy := sync.OnceFunc(func() {
@@ -64,16 +80,13 @@ func (k *Keeper) Run(ctx context.Context, heard func()) {
 	})
 	// The first pauses are short, because members start at about the same time.
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, longestPause, k.Interval/2) {
-		if next, ok := k.next(k.askAll(ctx), time.Since(since) >= k.Interval); ok {
+		members := k.Roster.View()
+		if next, ok := k.next(members, k.askAll(ctx, members), time.Since(since) >= k.Interval); ok {
 			if err := k.View.Enter(next, k.Sync); err != nil {
 				k.Log.Error("cannot enter the next epoch", "epoch", next, "error", err)
 			} else {
 				k.Log.Debug("entered epoch", "epoch", next)
 				since = time.Now()
-				select {
-				case entered <- struct{}{}:
-				default:
-				}
 				continue // the next round tells the others
 			}
 		}
@@ -85,23 +98,24 @@ func (k *Keeper) Run(ctx context.Context, heard func()) {
 		case <-ctx.Done():
 			return
 		case <-k.View.ahead:
+		case <-members.Superseded():
 		case <-time.After(pause):
 		}
 	}
 }
 
 // askAll returns the pulse of each peer, or nil for one that did not answer.
-func (k *Keeper) askAll(ctx context.Context) []*peerwire.Pulse {
+func (k *Keeper) askAll(ctx context.Context, members *roster.View) []*peerwire.Pulse {
 	ctx, cancel := context.WithTimeout(ctx, pulseTimeout)
 	defer cancel()
-	own, pulses := k.pulse(), make([]*peerwire.Pulse, len(k.Peers.All()))
+	own, pulses := k.pulse(members), make([]*peerwire.Pulse, len(members.Peers.All()))
 	var wg sync.WaitGroup
-	for i, p := range k.Peers.All() {
+	for i, p := range members.Peers.All() {
 		wg.Go(func() {
 			theirs, began := new(peerwire.Pulse), time.Now()
 			if p.Call(ctx, peerwire.MethodPulse, own, theirs) == nil {
 				k.Clock.Sample(p.ID, vclock.Time(theirs.WallMs), time.Since(began))
-				_ = k.View.Hear(vclock.Epoch(theirs.Epoch))
+				k.hear(p.ID, theirs)
 				pulses[i] = theirs
 			}
 		})
@@ -111,12 +125,12 @@ func (k *Keeper) askAll(ctx context.Context) []*peerwire.Pulse {
 }
 
 // next returns the epoch to enter now, if any.
-func (k *Keeper) next(pulses []*peerwire.Pulse, oldEnough bool) (vclock.Epoch, bool) {
-	own := k.pulse()
+func (k *Keeper) next(members *roster.View, pulses []*peerwire.Pulse, oldEnough bool) (vclock.Epoch, bool) {
+	own := k.pulse(members)
 	highest, allReady := own.Epoch, own.Ready
 	for _, p := range pulses {
 		highest = max(highest, p.GetEpoch())
-		allReady = allReady && p.GetReady() && p.GetEpoch() == own.Epoch
+		allReady = allReady && p.GetReady() && p.GetEpoch() == own.Epoch && p.GetVersion() == own.Version
 	}
 	switch {
 	case k.View.emptied():
@@ -129,14 +143,15 @@ func (k *Keeper) next(pulses []*peerwire.Pulse, oldEnough bool) (vclock.Epoch, b
 	return vclock.Epoch(own.Epoch + 1), highest > own.Epoch || allReady && oldEnough
 }
 
-func (k *Keeper) sweep(ctx context.Context, entered <-chan struct{}) {
+func (k *Keeper) sweep(ctx context.Context) {
 	const firstPause = 100 * time.Millisecond
 	for pause, began := firstPause, time.Now(); ; {
 		var retry <-chan time.Time
 		if e, swept := k.View.Swept(); !swept && e == k.View.Entered() && k.View.Refusal() == nil {
+			layout := k.View.layout.Load()
 			err := k.Sweep(ctx)
 			if err == nil {
-				err = k.View.MarkSwept(e)
+				err = k.View.MarkSwept(e, layout)
 			}
 			if err == nil || time.Since(began) > stuckAfter {
 				k.View.stuck.Store(&err)
@@ -149,7 +164,7 @@ func (k *Keeper) sweep(ctx context.Context, entered <-chan struct{}) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-entered:
+		case <-k.View.due:
 			pause, began = firstPause, time.Now()
 		case <-retry:
 		}

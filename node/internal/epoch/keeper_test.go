@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -12,7 +13,7 @@ import (
 
 	"github.com/shoal/shoal/client/wire/peerwire"
 	"github.com/shoal/shoal/node/internal/cluster"
-	"github.com/shoal/shoal/node/internal/peer"
+	"github.com/shoal/shoal/node/internal/roster"
 	"github.com/shoal/shoal/node/internal/walltime"
 	"github.com/shoal/shoal/vclock"
 )
@@ -20,8 +21,13 @@ import (
 // keeperOf returns the keeper of a member that is alone.
 func keeperOf(t *testing.T, s state) *Keeper {
 	log := slog.New(slog.DiscardHandler)
+	self := cluster.Member{ID: 1, Name: "a", Weight: 1}
+	config, err := cluster.New([]cluster.Member{self}, 1)
+	must(t, err)
+	members, err := roster.Open(config, roster.Options{Self: self, VotePath: filepath.Join(t.TempDir(), "vote"), Log: log})
+	must(t, err)
 	return &Keeper{
-		View: viewOf(t, s), Peers: peer.NewSet(new(cluster.Config), 1, nil, log), Clock: walltime.New(time.Now, 0), Log: log,
+		View: viewOf(t, s), Roster: members, Clock: walltime.New(time.Now), Log: log,
 		Interval: time.Minute, Sync: synced, Sweep: func(context.Context) error { return nil }, Unsure: func() bool { return false },
 	}
 }
@@ -31,7 +37,7 @@ func TestWhenAMemberMovesOn(t *testing.T) {
 	var (
 		done    = state{Epoch: 5, Swept: true}
 		emptied = state{Emptied: true}
-		ready   = &peerwire.Pulse{Epoch: 5, Ready: true}
+		ready   = &peerwire.Pulse{Epoch: 5, Ready: true, Version: 1}
 		ahead   = &peerwire.Pulse{Epoch: 6}
 		adrift  = &peerwire.Pulse{Epoch: 2, Adrift: true}
 	)
@@ -49,8 +55,10 @@ func TestWhenAMemberMovesOn(t *testing.T) {
 		{name: "not swept", own: state{Epoch: 5}, others: pulses{ready, ready}, want: stays},
 		{name: "unsure", own: done, others: pulses{ready, ready}, unsure: true, want: stays},
 		{name: "one is not done", own: done, others: pulses{{Epoch: 5}, ready}, want: stays},
+		{name: "one has another config", own: done, others: pulses{{Epoch: 5, Ready: true, Version: 2}, ready}, want: stays},
+		{name: "swept under another layout", own: state{Epoch: 5, Swept: true, Layout: 7}, others: pulses{ready, ready}, want: stays},
 		{name: "one is silent", own: done, others: pulses{nil, ready}, want: stays},
-		{name: "one is done with the last epoch", own: done, others: pulses{{Epoch: 4, Ready: true}, ready}, want: stays},
+		{name: "one is done with the last epoch", own: done, others: pulses{{Epoch: 4, Ready: true, Version: 1}, ready}, want: stays},
 		{name: "one has moved on", own: done, others: pulses{ahead, nil}, early: true, unsure: true, want: 6},
 		{name: "an old copy", own: state{Epoch: 3, Swept: true, Outrun: 5}, others: pulses{ready, ready}, want: stays},
 		{name: "emptied", own: emptied, others: pulses{ahead, nil, ready}, early: true, want: 6},
@@ -60,7 +68,7 @@ func TestWhenAMemberMovesOn(t *testing.T) {
 	} {
 		k := keeperOf(t, c.own)
 		k.Unsure = func() bool { return c.unsure }
-		if got, moves := k.next(c.others, !c.early); moves != (c.want != stays) || moves && got != c.want {
+		if got, moves := k.next(k.Roster.View(), c.others, !c.early); moves != (c.want != stays) || moves && got != c.want {
 			t.Errorf("%s: next gave %d, %t; want %d", c.name, got, moves, c.want)
 		}
 	}
@@ -128,8 +136,8 @@ func TestAPulseFromFarAheadStopsAnOldCopyForGood(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		k := keeperOf(t, state{Epoch: 3, Swept: true})
 		pass := run(t, k)
-		if own, err := k.Pulse(t.Context(), &peerwire.Pulse{Epoch: 5}); err != nil || own.Ready || !own.Adrift || own.Epoch != 3 {
-			t.Errorf("the answer was %v, %v", own, err)
+		if own := k.Pulse(2, &peerwire.Pulse{Epoch: 5}); own.Ready || !own.Adrift || own.Epoch != 3 {
+			t.Errorf("the answer was %v", own)
 		}
 		pass(time.Hour)
 		if restarted := open(t, k.View.path); restarted.Refusal() == nil || restarted.Current() != 3 {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/shoal/shoal/client/wire"
 	"github.com/shoal/shoal/node/internal/statefile"
+	"github.com/shoal/shoal/node/internal/work"
 	"github.com/shoal/shoal/vclock"
 )
 
@@ -13,6 +14,8 @@ import (
 type state struct {
 	Epoch vclock.Epoch `json:"epoch"`
 	Swept bool         `json:"swept"`
+	// Layout is the one under which the member swept. It counts for no other.
+	Layout uint64 `json:"layout,omitempty"`
 	// Emptied says that the member has lost its records, and is free to take
 	// whatever epoch the others are in. It serves nothing until it has.
 	Emptied bool `json:"emptied,omitempty"`
@@ -28,10 +31,11 @@ type state struct {
 type View struct {
 	path             string
 	entered, current atomic.Uint64
-	outrun           atomic.Uint64
+	outrun, layout   atomic.Uint64
 	refusal          atomic.Pointer[wire.Failure]
 	stuck            atomic.Pointer[error]
-	ahead            chan struct{} // signalled when a peer is found to be ahead
+	ahead            work.Signal // signalled when a peer is found to be ahead
+	due              work.Signal // a sweep may be
 
 	mu    sync.Mutex // not held while the journal syncs
 	state state
@@ -39,20 +43,21 @@ type View struct {
 
 // Open loads the view stored at path.
 func Open(path string) (*View, error) {
-	v := &View{path: path, ahead: make(chan struct{}, 1)}
+	v := &View{path: path, ahead: work.NewSignal(), due: work.NewSignal()}
 	if _, err := statefile.Load(path, &v.state); err != nil {
 		return nil, err
 	}
 	v.entered.Store(uint64(v.state.Epoch))
 	v.current.Store(uint64(v.state.Epoch))
 	if v.state.Emptied {
-		v.refusal.Store(wire.Fail(wire.Code_UNAVAILABLE, "the node has lost its records, and waits to hear from another member"))
+		v.refusal.Store(wire.Fail(wire.Code_UNAVAILABLE, "the node has no records yet, and waits to hear from another member"))
 	}
 	_ = v.Hear(v.state.Outrun) // refuses again, if it is set
 	return v, nil
 }
 
-// MarkEmptied stores the view of a member that has lost its own, with its records.
+// MarkEmptied stores the view of a member that has no records and no epoch: it
+// has lost them, or has just been admitted.
 func MarkEmptied(path string) error {
 	return statefile.Save(path, state{Emptied: true})
 }
@@ -81,10 +86,7 @@ func (v *View) Hear(theirs vclock.Epoch) *wire.Failure {
 			"that could bring deleted keys back; if the other members are intact, stop it, remove the folder \"store\" from that directory, and start it again to refill it", ours, theirs))
 	}
 	if theirs > ours {
-		select {
-		case v.ahead <- struct{}{}:
-		default:
-		}
+		v.ahead.Send()
 	}
 	return v.Refusal()
 }
@@ -114,7 +116,13 @@ func TooOld(readIn, now vclock.Epoch) bool { return readIn+2 <= now }
 func (v *View) Swept() (vclock.Epoch, bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return v.Current(), v.state.Swept
+	return v.Current(), v.state.Swept && v.state.Layout == v.layout.Load()
+}
+
+// SetLayout names the present layout, by the version in which it began.
+func (v *View) SetLayout(since uint64) {
+	v.layout.Store(since)
+	v.due.Send()
 }
 
 // Stuck returns why the sweep has long been failing, or nil.
@@ -125,9 +133,14 @@ func (v *View) Stuck() error {
 	return nil
 }
 
-// MarkSwept stores that the member is done with epoch e, if it is still in it.
-func (v *View) MarkSwept(e vclock.Epoch) error {
-	return v.change(func(s *state) { s.Swept = s.Swept || s.Epoch == e })
+// MarkSwept stores that the member is done with epoch e under a layout, if it
+// is still in that epoch.
+func (v *View) MarkSwept(e vclock.Epoch, layout uint64) error {
+	return v.change(func(s *state) {
+		if s.Epoch == e {
+			s.Swept, s.Layout = true, layout
+		}
+	})
 }
 
 // Enter moves to epoch e. sync must cover every change that has begun. One
@@ -145,6 +158,7 @@ func (v *View) Enter(e vclock.Epoch, sync func() error) error {
 	if emptied {
 		v.refusal.Store(nil)
 	}
+	v.due.Send()
 	return nil
 }
 

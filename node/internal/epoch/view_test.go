@@ -83,7 +83,7 @@ func TestAFailedSyncLabelsNothingWithTheNewEpoch(t *testing.T) {
 func TestWhatCannotBeStoredIsNotAnnounced(t *testing.T) {
 	v := viewOf(t, state{Epoch: 5})
 	must(t, os.RemoveAll(filepath.Dir(v.path)))
-	if v.MarkSwept(5) == nil || v.Enter(6, synced) == nil || v.Entered() != 5 {
+	if v.MarkSwept(5, 0) == nil || v.Enter(6, synced) == nil || v.Entered() != 5 {
 		t.Error("the view changed without its file")
 	}
 	wantSwept(t, v, 5, false)
@@ -94,9 +94,9 @@ func TestASweepCountsForItsOwnEpochAndSurvivesARestart(t *testing.T) {
 	must(t, Create(path))
 	v := open(t, path)
 	must(t, v.Enter(1, synced))
-	must(t, v.MarkSwept(0))
+	must(t, v.MarkSwept(0, 0))
 	wantSwept(t, open(t, path), 1, false)
-	must(t, v.MarkSwept(1))
+	must(t, v.MarkSwept(1, 0))
 	wantSwept(t, open(t, path), 1, true)
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/hashicorp/memberlist"
 
 	"github.com/shoal/shoal/node/internal/cluster"
+	"github.com/shoal/shoal/node/internal/work"
 	"github.com/shoal/shoal/ring"
 )
 
@@ -25,20 +26,21 @@ import (
 type News struct {
 	ID    ring.ID
 	Alive bool
-	Addr  string
+	// Unknown makes it news of the address alone.
+	Unknown bool
+	Addr    string
 }
 
 // Options configures gossip.
 type Options struct {
 	Sockets Sockets
 	// Label keeps other clusters out.
-	Label   string
-	Self    cluster.Member
-	Members []cluster.Member
+	Label string
+	Self  cluster.Member
 	// Path is where the others' addresses are saved when they change.
 	Path string
 	Log  *slog.Logger
-	// Hear must not block, and may be called just after Close.
+	// Hear is told of members only. It must not block, and may be called just after Close.
 	Hear func(News)
 }
 
@@ -46,7 +48,7 @@ type Options struct {
 type Gossip struct {
 	list   *memberlist.Memberlist
 	opts   Options
-	moved  chan struct{}
+	news   work.Signal // a member is new, or has moved
 	cancel context.CancelFunc
 	wg     sync.WaitGroup
 
@@ -59,15 +61,15 @@ type other struct {
 	// claimed is a gossip address that memberlist refused, since it knew another.
 	claimed        string
 	alive, joining bool
+	// member is false for a node that the config does not list, or not yet.
+	member bool
 }
 
-// Start takes over the sockets and joins the others.
+// Start takes over the sockets. It joins the others once SetMembers names them.
 func Start(o Options) (*Gossip, error) {
-	g := &Gossip{opts: o, moved: make(chan struct{}, 1), others: map[ring.ID]*other{}}
-	for _, m := range o.Members {
-		if m.ID != o.Self.ID {
-			g.others[m.ID] = &other{place: place{m.Addr, m.Gossip}}
-		}
+	g := &Gossip{opts: o, news: work.NewSignal(), others: map[ring.ID]*other{}}
+	if err := g.load(); err != nil {
+		return nil, err
 	}
 	c := memberlist.DefaultLANConfig()
 	c.Name = o.Self.ID.String()
@@ -102,7 +104,7 @@ func (g *Gossip) rejoin(ctx context.Context) {
 		g.mu.Lock()
 		started := 0
 		for _, o := range g.others { // in random order
-			if o.alive || o.joining || started == perRound {
+			if !o.member || o.alive || o.joining || started == perRound {
 				continue
 			}
 			o.joining, started = true, started+1
@@ -119,7 +121,7 @@ func (g *Gossip) rejoin(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-g.moved:
+		case <-g.news:
 			g.save()
 		case <-time.After(pause/2 + rand.N(pause)):
 		}
@@ -136,16 +138,14 @@ func (d delegate) note(n *memberlist.Node, alive bool) {
 	}
 	d.g.mu.Lock()
 	defer d.g.mu.Unlock()
-	if o := d.g.others[id]; o != nil {
-		if at := (place{string(n.Meta), n.Address()}); alive && at != o.place {
-			o.place = at
-			select {
-			case d.g.moved <- struct{}{}:
-			default:
-			}
-		}
-		o.alive = alive
+	o := d.g.other(id)
+	if alive {
+		d.g.move(o, place{string(n.Meta), n.Address()})
+	}
+	if o.alive = alive; o.member {
 		d.g.opts.Hear(News{ID: id, Alive: alive, Addr: o.Addr})
+	} else if !alive {
+		delete(d.g.others, id)
 	}
 }
 

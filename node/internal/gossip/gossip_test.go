@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"maps"
 	"path/filepath"
-	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -48,12 +47,13 @@ func listen(t *testing.T, network *simnet.Network, label string, id ring.ID, mac
 		}
 	}
 	l.Gossip, err = Start(Options{
-		Sockets: sockets, Label: label, Self: self, Members: founders, Hear: hear,
+		Sockets: sockets, Label: label, Self: self, Hear: hear,
 		Path: filepath.Join(t.TempDir(), "addresses"), Log: slog.New(slog.DiscardHandler),
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
+	l.SetMembers(founders)
 	return l
 }
 
@@ -93,9 +93,9 @@ func TestNewsFollowsPartitionsMovesAndStrangers(t *testing.T) {
 
 		defer listen(t, network, "ours", 3, 4).Close()
 		a.wantAfter(t, settle, map[ring.ID]string{2: "machine2", 3: "machine4"})
-		want := []cluster.Member{founders[0], founders[1], memberAt(3, 4)}
-		if saved, err := LastSeen(a.opts.Path, founders); !slices.Equal(saved, want) {
-			t.Errorf("the saved addresses are %v, %v", saved, err)
+		restarted, moved := &Gossip{opts: a.opts, others: map[ring.ID]*other{}}, memberAt(3, 4)
+		if err := restarted.load(); err != nil || len(restarted.others) != 2 || restarted.others[3].place != (place{moved.Addr, moved.Gossip}) {
+			t.Errorf("the saved addresses are %v, %v", restarted.others, err)
 		}
 	})
 }

@@ -56,6 +56,9 @@ func (s *Server) Open(member *admin.Admin) {
 	s.health.Resume()
 }
 
+// Shun makes health checks fail from now on, so that load balancers move away.
+func (s *Server) Shun() { s.health.Shutdown() }
+
 func (s *Server) get() (*admin.Admin, error) {
 	if m := s.member.Load(); m != nil {
 		return m, nil
@@ -73,10 +76,10 @@ func (k kv) Link(stream wire.KV_LinkServer) error {
 	if err != nil {
 		return err
 	}
-	if _, err := link.Greet(stream.Context(), m.Config.Cluster, m.Self.ID.String()); err != nil {
+	if _, err := link.Greet(stream.Context(), m.Roster.Config().Cluster, m.Self.ID.String()); err != nil {
 		return err
 	}
-	return link.Serve(stream.Context(), stream, wire.MaxRequestBytes, m.Serve)
+	return m.Links.Serve(stream.Context(), stream, wire.MaxRequestBytes, m.Serve)
 }
 
 func (k kv) Layout(context.Context, *wire.LayoutRequest) (*wire.LayoutReply, error) {
@@ -84,12 +87,15 @@ func (k kv) Layout(context.Context, *wire.LayoutRequest) (*wire.LayoutReply, err
 	if err != nil {
 		return nil, err
 	}
-	return m.Config.Layout(m.Self.ID, func(id ring.ID) string {
+	v := m.Roster.View()
+	layout := v.ForClients(m.Self.ID, func(id ring.ID) string {
 		if id == m.Self.ID {
 			return m.Self.Addr
 		}
-		return m.Peers.Get(id).Addr()
-	}), nil
+		return v.Peers.Get(id).Addr()
+	})
+	layout.Draining = m.Links.Draining()
+	return layout, nil
 }
 
 func (k kv) Get(ctx context.Context, q *wire.GetRequest) (*wire.Entry, error) {
@@ -113,59 +119,12 @@ func unary[R any](ctx context.Context, s *Server, method wire.Method, q wire.Mes
 	if err != nil {
 		return nil, err
 	}
-	deadline, ok := ctx.Deadline()
-	if !ok {
-		var cancel context.CancelFunc
-		deadline = time.Now().Add(wire.DefaultTimeout)
-		ctx, cancel = context.WithDeadline(ctx, deadline)
-		defer cancel()
+	body, f := m.Do(ctx, method, q)
+	if f != nil {
+		return nil, f
 	}
-	reply, done := new(R), make(chan *wire.Failure, 1)
-	m.Serve([]link.Request{link.LocalRequest(method, q, deadline, func(body wire.Message, f *wire.Failure) {
-		if r, ok := any(body).(*R); ok {
-			reply = r
-		}
-		done <- f
-	})})
-	select {
-	case f := <-done:
-		if f != nil {
-			return nil, f
-		}
+	if reply, ok := any(body).(*R); ok {
 		return reply, nil
-	case <-ctx.Done():
-		if method.Writes() {
-			return nil, wire.Fail(wire.Code_INDETERMINATE, "%v", ctx.Err())
-		}
-		return nil, wire.Fail(wire.Code_UNAVAILABLE, "%v", ctx.Err())
 	}
-}
-
-type operator struct {
-	wire.UnimplementedAdminServer
-	server *Server
-}
-
-func (o operator) Status(ctx context.Context, _ *wire.StatusRequest) (*wire.ClusterStatus, error) {
-	m, err := o.server.get()
-	if err != nil {
-		return nil, err
-	}
-	return m.Status(ctx), nil
-}
-
-func (o operator) Inspect(ctx context.Context, q *wire.InspectRequest) (*wire.Inspection, error) {
-	m, err := o.server.get()
-	if err != nil {
-		return nil, err
-	}
-	return m.Inspect(ctx, q)
-}
-
-func (o operator) Repair(_ *wire.RepairRequest, stream wire.Admin_RepairServer) error {
-	m, err := o.server.get()
-	if err != nil {
-		return err
-	}
-	return m.Repair(stream.Context(), stream.Send)
+	return new(R), nil
 }

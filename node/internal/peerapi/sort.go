@@ -1,6 +1,7 @@
 package peerapi
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/shoal/shoal/client/link"
@@ -31,17 +32,31 @@ func taskOf[Q any, PQ interface {
 	}
 }
 
+// planned is a request that names the config on which it was planned.
+type planned[Q any] interface {
+	*Q
+	wire.Message
+	GetConfig() uint64
+}
+
+// gated is taskOf behind the layout gate. An answer counts only if the layout
+// stood throughout, since a former owner drops records. A member that is out of
+// step with the epoch shows its records to no one.
+func gated[Q any, PQ planned[Q], R wire.Message](m *Member, from ring.ID, f func(context.Context, PQ) (R, error)) task {
+	return taskOf(func(ctx context.Context, q PQ) (none R, _ error) {
+		if failure := cmp.Or(m.Roster.Admit(ctx, from, q.GetConfig()), m.Epochs.Refusal()); failure != nil {
+			return none, failure
+		}
+		reply, err := f(ctx, q)
+		if stale := m.Roster.Config().Gate(q.GetConfig()); stale != nil {
+			return none, stale
+		}
+		return reply, err
+	})
+}
+
 // tasks returns the background methods, as served to the member from.
 func (m *Member) tasks(from ring.ID) map[wire.Method]task {
-	// A member that is out of step with the epoch shows its records to no one.
-	inStep := func(t task) task {
-		return func(ctx context.Context, body []byte) (wire.Message, error) {
-			if f := m.Epochs.Refusal(); f != nil {
-				return nil, f
-			}
-			return t(ctx, body)
-		}
-	}
 	compare := func(_ context.Context, q *peerwire.Compare) (*peerwire.Digests, error) {
 		return m.Healer.Compare(from, q)
 	}
@@ -49,28 +64,42 @@ func (m *Member) tasks(from ring.ID) map[wire.Method]task {
 		if f := m.Epochs.Hear(vclock.Epoch(q.Epoch)); f != nil {
 			return nil, f
 		}
-		return m.Replica.Scan(ctx, q)
+		return m.Replica.Scan(ctx, m.Self.ID, q)
+	}
+	pulse := func(_ context.Context, q *peerwire.Pulse) (*peerwire.Pulse, error) {
+		return m.Keeper.Pulse(from, q), nil
+	}
+	vote := func(ctx context.Context, q *peerwire.Paxos) (*peerwire.Paxos, error) {
+		return m.Roster.Vote(ctx, from, q)
 	}
 	return map[wire.Method]task{
-		peerwire.MethodScan:    taskOf(scan),
-		peerwire.MethodPush:    inStep(taskOf(m.Replica.Push)),
-		peerwire.MethodCompare: inStep(taskOf(compare)),
-		peerwire.MethodDescend: inStep(taskOf(m.Healer.Descend)),
-		peerwire.MethodList:    inStep(taskOf(m.Healer.List)),
-		peerwire.MethodFetch:   inStep(taskOf(m.Healer.Fetch)),
-		peerwire.MethodPulse:   taskOf(m.Keeper.Pulse),
-		peerwire.MethodMend:    taskOf(m.Mend),
+		peerwire.MethodScan:    gated(m, from, scan),
+		peerwire.MethodPush:    gated(m, from, m.Replica.Push),
+		peerwire.MethodCompare: gated(m, from, compare),
+		peerwire.MethodDescend: gated(m, from, m.Healer.Descend),
+		peerwire.MethodList:    gated(m, from, m.Healer.List),
+		peerwire.MethodFetch:   gated(m, from, m.Healer.Fetch),
+		peerwire.MethodMend:    gated(m, from, m.Mend),
+		peerwire.MethodPulse:   taskOf(pulse),
 		peerwire.MethodStatus:  taskOf(m.OwnStatus),
 		peerwire.MethodInspect: taskOf(m.OwnCopies),
+		peerwire.MethodConfig:  taskOf(m.Roster.Swap),
+		peerwire.MethodAgree:   taskOf(vote),
+		peerwire.MethodFilled:  taskOf(m.Mover.Filled),
+		peerwire.MethodProbe:   taskOf(m.Probe),
 	}
 }
 
 // sort hands each of a frame's requests to its queue.
-func (m *Member) sort(requests []link.Request, tasks map[wire.Method]task) {
+func (m *Member) sort(from ring.ID, requests []link.Request, tasks map[wire.Method]task) {
 	var forwarded []link.Request
 	replicaWork := requests[:0]
+	v := m.Roster.View()
+	removed := v.Peers.Get(from) == nil // since its link was opened
 	for i := range requests {
-		if method := requests[i].Method; method == peerwire.MethodMerge || method == peerwire.MethodRead {
+		if method := requests[i].Method; removed && method != peerwire.MethodConfig {
+			requests[i].Reply(nil, v.Stale())
+		} else if method == peerwire.MethodMerge || method == peerwire.MethodRead {
 			replicaWork = append(replicaWork, requests[i])
 		} else if t := tasks[method]; t != nil {
 			m.start(requests[i], t)
@@ -78,7 +107,7 @@ func (m *Member) sort(requests []link.Request, tasks map[wire.Method]task) {
 			forwarded = append(forwarded, requests[i])
 		}
 	}
-	m.Answer(replicaWork)
+	m.Answer(from, replicaWork)
 	m.ServeForwarded(forwarded)
 }
 
@@ -86,7 +115,7 @@ func (m *Member) start(r link.Request, t task) {
 	m.Background.Go(&r, replyBytes, func(ctx context.Context) {
 		if reply, err := t(ctx, r.Body); err != nil {
 			f := replica.Failure(err)
-			r.Reply(nil, wire.Fail(f.Code, "%v", err)) // err may name a third member
+			r.Reply(nil, &wire.Failure{Code: f.Code, Message: wire.Fail(f.Code, "%v", err).Message, Version: f.Version}) // err may name a third member
 		} else {
 			r.Reply(reply, nil)
 		}

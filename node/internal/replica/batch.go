@@ -3,10 +3,12 @@ package replica
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/shoal/shoal/client/wire/peerwire"
+	"github.com/shoal/shoal/ring"
 	"github.com/shoal/shoal/store"
 	"github.com/shoal/shoal/vclock"
 )
@@ -36,10 +38,10 @@ func (r *Replica) Push(ctx context.Context, b *peerwire.Batch) (*peerwire.Empty,
 			return nil, err
 		}
 		err = r.withRoom(ctx, func() error {
-			_, err := r.merge(Key(row.Bucket, string(row.Key)), rec, vclock.Epoch(b.Epoch), row.Standing)
+			_, err := r.merge(Key(row.Bucket, string(row.Key)), rec, vclock.Epoch(b.Epoch), b.Config, row.Standing)
 			return err
 		})
-		if err != nil {
+		if err != nil && !errors.Is(err, errDropped) {
 			return nil, err
 		}
 	}
@@ -53,20 +55,48 @@ func (r *Replica) Tidy(ctx context.Context, k store.Key) (store.Item, error) {
 		return item, err
 	}
 	err = r.withRoom(ctx, func() (err error) {
-		item, err = r.Merge(k, vclock.Record{}, r.epochs.Entered())
+		item, err = r.Merge(k, vclock.Record{}, r.epochs.Entered(), math.MaxUint64) // right under any layout
 		return err
 	})
+	if errors.Is(err, errDropped) {
+		err = nil
+	}
 	return item, err
 }
 
-// Scan returns records in key order, tombstones included.
-func (r *Replica) Scan(_ context.Context, q *peerwire.Scan) (*peerwire.Scanned, error) {
+// Drop deletes a record that this member did not own, or whose bucket was gone,
+// in the given version of the config. It refuses if the tables have changed since.
+func (r *Replica) Drop(ctx context.Context, k store.Key, planned uint64) error {
+	return r.withRoom(ctx, func() error {
+		_, err := r.update(k, func(vclock.Record) (store.Change, error) {
+			if f := r.config().Gate(planned); f != nil {
+				return store.Change{}, f
+			}
+			return store.Change{}, nil
+		})
+		return err
+	})
+}
+
+// Scan returns the records that the member self owns, in key order, tombstones
+// included.
+func (r *Replica) Scan(ctx context.Context, self ring.ID, q *peerwire.Scan) (*peerwire.Scanned, error) {
+	placement := r.config().Layout().Buckets[q.Bucket]
+	if placement == nil {
+		return nil, errDropped
+	}
 	out := &peerwire.Scanned{Batch: &peerwire.Batch{Epoch: uint64(r.epochs.Current())}}
 	before, _ := r.marks.Unsure()
 	bytes := 0
 	for item, err := range r.store.Scan(store.Records, q.Bucket, string(q.Prefix), string(q.After)) {
 		if err != nil {
 			return nil, err
+		}
+		if p, _ := ring.Locate(item.Key.Name); !placement.Owns(self, p) {
+			if err := ctx.Err(); err != nil {
+				return nil, err
+			}
+			continue
 		}
 		if n := len(out.Batch.Rows); n > 0 && (n >= int(q.MaxRows) || bytes >= int(q.MaxBytes)) {
 			out.More = true
@@ -81,6 +111,9 @@ func (r *Replica) Scan(_ context.Context, q *peerwire.Scan) (*peerwire.Scanned, 
 		}
 		out.Batch.Rows = append(out.Batch.Rows, &peerwire.Row{Key: []byte(item.Key.Name), Record: item.Encoded})
 		bytes += len(item.Key.Name) + len(item.Encoded)
+	}
+	if f := r.gate(Key(q.Bucket, ""), q.Config); f != nil {
+		return nil, f // records may have been dropped meanwhile
 	}
 	// A mark that was set or cleared meanwhile counts too.
 	after, _ := r.marks.Unsure()

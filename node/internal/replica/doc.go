@@ -1,8 +1,9 @@
 // Package replica is the one path by which a member's records change: client
-// writes, replication, read repair, hints and repair all come through it.
+// writes, replication, read repair, hints, repair and rebalancing all come
+// through it.
 //
-// Under the key's lock it checks the epoch of what comes in, merges or writes,
-// and prunes last. It keeps the actor rule by taking a fresh actor at every
-// start and before any damaged data is discarded. Where data may have been
-// lost it is unsure: it takes writes there, but counts for no read.
+// Under the key's lock it checks the layout and the epoch of what comes in,
+// merges or writes, and prunes last. It keeps the actor rule by taking a fresh
+// actor at every start and before any data is discarded. Where data may have
+// been lost it is unsure: it takes writes there, but counts for no read.
 package replica

@@ -13,6 +13,8 @@ type Intent struct {
 	// The write replaces what Seen covers or, with Overwrite, whatever is held.
 	Seen      vclock.Clock
 	Overwrite bool
+	// Config is the version of the config on which the write was planned.
+	Config uint64
 	// Deadline is on this member's monotonic clock.
 	Deadline time.Time
 }

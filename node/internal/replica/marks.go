@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/shoal/shoal/node/internal/statefile"
+	"github.com/shoal/shoal/node/internal/work"
 	"github.com/shoal/shoal/ring"
 	"github.com/shoal/shoal/vclock"
 )
@@ -18,7 +19,7 @@ type Marks struct {
 	path   string
 	unsure atomic.Pointer[ring.Set]
 	actor  atomic.Uint64
-	news   chan struct{}
+	news   work.Signal
 
 	mu     sync.Mutex
 	losses uint64
@@ -26,8 +27,8 @@ type Marks struct {
 
 // OpenMarks loads the marks stored at path.
 func OpenMarks(path string) (*Marks, error) {
-	m := &Marks{path: path, news: make(chan struct{}, 1)}
-	m.actor.Store(uint64(vclock.NewActor()))
+	m := &Marks{path: path, news: work.NewSignal()}
+	m.Renew()
 	var unsure ring.Set
 	if b, err := statefile.Read(path); err == nil && len(b) == len(unsure) {
 		unsure = ring.Set(b)
@@ -47,16 +48,17 @@ func (m *Marks) Lose(partitions ring.Set) error {
 	defer m.mu.Unlock()
 	partitions.AddAll(*m.unsure.Load())
 	m.losses++
-	m.actor.Store(uint64(vclock.NewActor()))
+	m.Renew()
 	m.unsure.Store(&partitions)
-	select {
-	case m.news <- struct{}{}:
-	default:
-	}
+	m.news.Send()
 	return statefile.Write(m.path, partitions[:])
 }
 
-// Actor is the member's present actor. It changes with every loss.
+// Renew takes a fresh actor. It must be called before the member drops records
+// that it may one day own again.
+func (m *Marks) Renew() { m.actor.Store(uint64(vclock.NewActor())) }
+
+// Actor is the member's present actor.
 func (m *Marks) Actor() vclock.Actor { return vclock.Actor(m.actor.Load()) }
 
 // News is signalled after each loss.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/shoal/shoal/client/wire"
 	"github.com/shoal/shoal/client/wire/peerwire"
+	"github.com/shoal/shoal/node/internal/cluster"
 	"github.com/shoal/shoal/ring"
 	"github.com/shoal/shoal/store"
 	"github.com/shoal/shoal/vclock"
@@ -24,14 +25,15 @@ type Replica struct {
 	store   *store.Store
 	marks   *Marks
 	epochs  Epochs
+	config  func() *cluster.Config
 	expired func() vclock.Time
 	counter atomic.Uint64
 }
 
-// New returns the replica kept in s. expired gives the time through which
-// expired versions may be removed.
-func New(s *store.Store, marks *Marks, epochs Epochs, expired func() vclock.Time) *Replica {
-	return &Replica{store: s, marks: marks, epochs: epochs, expired: expired}
+// New returns the replica kept in s. config gives the member's newest config,
+// and expired the time through which expired versions may be removed.
+func New(s *store.Store, marks *Marks, epochs Epochs, config func() *cluster.Config, expired func() vclock.Time) *Replica {
+	return &Replica{store: s, marks: marks, epochs: epochs, config: config, expired: expired}
 }
 
 // Key names a record.
@@ -67,17 +69,34 @@ func (r *Replica) update(k store.Key, change func(vclock.Record) (store.Change, 
 	return item, err
 }
 
-// Merge takes in a record that was read elsewhere in epoch readIn. It returns
-// the key's new state without waiting for a sync.
-func (r *Replica) Merge(k store.Key, rec vclock.Record, readIn vclock.Epoch) (store.Item, error) {
-	return r.merge(k, rec, readIn, peerwire.Row_HINT)
+// gate refuses a change that was planned on other tables, or is to a bucket that
+// is gone. It runs under the key's lock, so a sync that follows a new config
+// waits for every change that an older one admitted.
+func (r *Replica) gate(k store.Key, planned uint64) *wire.Failure {
+	c := r.config()
+	if f := c.Gate(planned); f != nil || c.Layout().Buckets[k.Bucket] != nil {
+		return f
+	}
+	return errDropped
+}
+
+var errDropped = wire.Fail(wire.Code_NO_BUCKET, "the bucket has been dropped")
+
+// Merge takes in a record that was read elsewhere in epoch readIn, and sent here
+// under the given version of the config, which the member must have reached. It
+// returns the key's new state without waiting for a sync.
+func (r *Replica) Merge(k store.Key, rec vclock.Record, readIn vclock.Epoch, planned uint64) (store.Item, error) {
+	return r.merge(k, rec, readIn, planned, peerwire.Row_HINT)
 }
 
 // merge is Merge with what the sender says of its own standing. Damage can
 // uncover an old state of a key, whose successor the cluster has forgotten. So
 // between a sure and an unsure owner, only the sure one's old versions count.
-func (r *Replica) merge(k store.Key, rec vclock.Record, readIn vclock.Epoch, sender peerwire.Row_Standing) (store.Item, error) {
+func (r *Replica) merge(k store.Key, rec vclock.Record, readIn vclock.Epoch, planned uint64, sender peerwire.Row_Standing) (store.Item, error) {
 	return r.update(k, func(held vclock.Record) (store.Change, error) {
+		if f := r.gate(k, planned); f != nil {
+			return store.Change{}, f
+		}
 		now, late, f := r.epochs.Admit(readIn)
 		if f != nil {
 			return store.Change{}, f
@@ -103,6 +122,9 @@ func (r *Replica) Sure(k store.Key) bool {
 func (r *Replica) Write(k store.Key, in *Intent) (store.Item, error) {
 	var sure bool
 	item, err := r.update(k, func(held vclock.Record) (store.Change, error) {
+		if f := r.gate(k, in.Config); f != nil {
+			return store.Change{}, f
+		}
 		sure = r.Sure(k)
 		dot := vclock.Dot{Actor: r.marks.Actor(), Counter: r.counter.Add(1)}
 		rec, f := in.Apply(held, dot, r.epochs.Entered())

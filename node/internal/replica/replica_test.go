@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/shoal/shoal/chaos/simdisk"
 	"github.com/shoal/shoal/client/wire"
 	"github.com/shoal/shoal/client/wire/peerwire"
+	"github.com/shoal/shoal/node/internal/cluster"
 	"github.com/shoal/shoal/node/internal/epoch"
 	"github.com/shoal/shoal/ring"
 	"github.com/shoal/shoal/store"
@@ -26,6 +28,20 @@ var (
 // now is the epoch of every rig. What is stamped 0 is stable in it.
 const now = vclock.Lag
 
+const self ring.ID = 1
+
+// config makes self the one owner of a dozen buckets.
+var config = sync.OnceValue(func() *cluster.Config {
+	c, err := cluster.New([]cluster.Member{{ID: self, Name: "a", Weight: 1}}, 1)
+	for i := 0; i < 11 && err == nil; i++ {
+		c, err = c.Apply("", cluster.CreateBucket(&wire.Bucket{Name: fmt.Sprint(i)}, false))
+	}
+	if err != nil {
+		panic(err)
+	}
+	return c
+})
+
 type rig struct {
 	*Replica
 	t    *testing.T
@@ -39,7 +55,7 @@ func withRig(t *testing.T, test func(t *testing.T, r *rig)) {
 		view, err := epoch.Open(filepath.Join(r.dir, "epoch"))
 		must(t, err)
 		must(t, view.Enter(now, func() error { return nil }))
-		r.Replica = New(nil, openMarks(t, r.dir), view, func() vclock.Time { return 500 })
+		r.Replica = New(nil, openMarks(t, r.dir), view, config, func() vclock.Time { return 500 })
 		r.openStore()
 		defer func() { must(t, r.store.Close()) }()
 		test(t, r)
@@ -106,9 +122,9 @@ func TestADamagedRecordCountsForNoReadUntilTheMarkIsCleared(t *testing.T) {
 		if rec, sure := r.held(); sure || !rec.Empty() {
 			t.Errorf("the damaged record reads as %v, sure %t", rec, sure)
 		}
-		_, err := r.Merge(cart, first, now)
+		_, err := r.Merge(cart, first, now, 1)
 		must(t, err)
-		scanned, err := r.Scan(t.Context(), &peerwire.Scan{Bucket: cart.Bucket})
+		scanned, err := r.Scan(t.Context(), self, &peerwire.Scan{Bucket: cart.Bucket})
 		must(t, err)
 		if _, sure := r.held(); sure || !slices.Equal(scanned.Unsure, []uint32{uint32(cartPartition)}) {
 			t.Errorf("while marked, Get is sure: %t; Scan is unsure of %v", sure, scanned.Unsure)
@@ -138,7 +154,7 @@ func TestWritesAndMergesPruneLastUnlessUnsure(t *testing.T) {
 				{vclock.Version{Expires: 501}, 0, false},
 				{vclock.Version{}, 0, false},
 			} {
-				item, err := r.Merge(Key(uint32(i+2), cart.Name), foreign(1, c.version, c.stamp), now)
+				item, err := r.Merge(Key(uint32(i+2), cart.Name), foreign(1, c.version, c.stamp), now, 1)
 				if must(t, err); item.Record.Empty() != (c.due && !unsure) {
 					t.Errorf("unsure %t: a merge of %+v left %v", unsure, c, item.Record)
 				}
@@ -167,7 +183,7 @@ func TestOnlyASureOwnersOldVersionsCountAgainstAnUnsureOnes(t *testing.T) {
 		{true, peerwire.Row_HINT, []vclock.Actor{ours, theirs, recent}},
 	} {
 		withRig(t, func(t *testing.T, r *rig) {
-			_, err := r.Merge(cart, old(ours), now)
+			_, err := r.Merge(cart, old(ours), now, 1)
 			if must(t, err); c.unsure {
 				must(t, r.lose())
 			}
@@ -247,7 +263,7 @@ func TestScanStopsAtItsLimitsAndSaysSo(t *testing.T) {
 			{&peerwire.Scan{After: []byte("b2")}, "b3=value more=false"},
 		} {
 			c.q.Bucket, c.q.Prefix = 1, []byte("b")
-			scanned, err := r.Scan(t.Context(), c.q)
+			scanned, err := r.Scan(t.Context(), self, c.q)
 			must(t, err)
 			got := ""
 			for _, row := range scanned.Batch.Rows {

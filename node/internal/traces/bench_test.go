@@ -62,7 +62,7 @@ func (w *bench) must(err error) {
 	must(w.t, err)
 }
 
-func (w *bench) ownerIDs() []ring.ID { return w.config.Table(3).Owners(w.partition) }
+func (w *bench) ownerIDs() []ring.ID { return w.config.Tables[0].Owners(w.partition) }
 func (w *bench) owners() []*member   { return w.members[:3] }
 func (m *member) owns() bool         { return slices.Contains(m.owners(), m) }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/shoal/shoal/client/wire"
 	"github.com/shoal/shoal/client/wire/peerwire"
 	"github.com/shoal/shoal/handoff"
+	"github.com/shoal/shoal/node/internal/cluster"
 	"github.com/shoal/shoal/node/internal/epoch"
 	"github.com/shoal/shoal/node/internal/replica"
 	"github.com/shoal/shoal/ring"
@@ -56,21 +57,15 @@ func (m *member) start() {
 		Damaged: func(d store.Damage) error { return fmt.Errorf("no script damages a disk: %w", d.Cause) },
 	})
 	m.must(err)
-	trees := antientropy.NewTrees([]int{3}, m.config.N, func() uint64 { return 0 })
+	trees := antientropy.NewTrees(m.config.Layout(), func() uint64 { return 0 })
 	m.store.Observe(trees.Observe)
-	m.hints, err = handoff.Open(handoff.Options{Store: m.store, Epochs: m.view, MaxBytes: 1 << 20, Actor: m.marks.Actor})
+	m.hints, err = handoff.Open(handoff.Options{Self: m.id, Layout: m.config.Layout, Store: m.store, Epochs: m.view, MaxBytes: 1 << 20, Actor: m.marks.Actor})
 	m.must(err)
 
-	var others []ring.ID
-	for _, o := range m.config.Members {
-		if o.ID != m.id {
-			others = append(others, o.ID)
-		}
-	}
-	m.replica = replica.New(m.store, m.marks, m.view, func() vclock.Time { return 0 })
-	m.courier = handoff.NewCourier(m.hints, m, others, noRest, quiet)
+	m.replica = replica.New(m.store, m.marks, m.view, func() *cluster.Config { return m.config }, func() vclock.Time { return 0 })
+	m.courier = handoff.NewCourier(m.hints, m, noRest, quiet)
 	m.healer = antientropy.NewHealer(antientropy.Options{
-		Self: m.id, Others: others, Tables: m.config.Tables, Store: m.store, Trees: trees, Replica: m.replica, Marks: m.marks,
+		Self: m.id, Layout: m.config.Layout, Store: m.store, Trees: trees, Replica: m.replica, Marks: m.marks,
 		Peers: m, HoldsHints: m.hints.Holds, Pacer: noRest, Log: quiet,
 	})
 	m.exchanged = map[*member]bool{}
@@ -136,7 +131,7 @@ func (m *member) sweep() {
 			m.exchange(o)
 		}
 	}
-	m.must(m.view.MarkSwept(e))
+	m.must(m.view.MarkSwept(e, 0))
 }
 
 // Call carries the calls of m's courier and healer, at once.

@@ -70,7 +70,7 @@ func (m *member) commit(in replica.Intent, to ...*member) message {
 // offer merges a message without a sync, and reports whether it was recent enough.
 func (m *member) offer(msg message) bool {
 	defer m.stage.enter(m)()
-	_, err := m.replica.Merge(recordKey, msg.Record, msg.readIn)
+	_, err := m.replica.Merge(recordKey, msg.Record, msg.readIn, m.config.Version)
 	if err != nil && !strings.Contains(err.Error(), "too old") {
 		m.must(err)
 	}

@@ -3,6 +3,7 @@ package traces
 import (
 	"context"
 	"net"
+	"path/filepath"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -14,7 +15,7 @@ import (
 	"github.com/shoal/shoal/client/wire"
 	"github.com/shoal/shoal/client/wire/peerwire"
 	"github.com/shoal/shoal/node/internal/coord"
-	"github.com/shoal/shoal/node/internal/peer"
+	"github.com/shoal/shoal/node/internal/roster"
 	"github.com/shoal/shoal/node/internal/walltime"
 	"github.com/shoal/shoal/node/internal/work"
 	"github.com/shoal/shoal/ring"
@@ -44,12 +45,14 @@ func (w *bench) switchboard() *switchboard {
 	dial := func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }
 	for _, m := range w.owners() {
 		self, _ := w.config.Member(m.id)
+		members, err := roster.Open(w.config, roster.Options{Self: self, VotePath: filepath.Join(m.dir, "vote"), Dial: dial, Log: quiet})
+		w.must(err)
 		c := coord.New(coord.Options{
-			Self: self, Config: w.config, Peers: peer.NewSet(w.config, m.id, dial, quiet), Store: m.store, Replica: m.replica,
-			Hints: m.hints, Epochs: m.view, Clock: walltime.New(time.Now, 0), Pool: work.NewPool(),
+			Self: self, Roster: members, Store: m.store, Replica: m.replica,
+			Hints: m.hints, Epochs: m.view, Clock: walltime.New(time.Now), Pool: work.NewPool(),
 		})
 		c.Pool.Open()
-		w.t.Cleanup(func() { c.Peers.Close(); c.Close(); c.Pool.Close() })
+		w.t.Cleanup(func() { members.Close(); c.Close(); c.Pool.Close() })
 		s.coordinators[m] = c
 	}
 	return s
@@ -58,7 +61,7 @@ func (w *bench) switchboard() *switchboard {
 func (s *switchboard) Link(stream peerwire.Peer_LinkServer) error {
 	for _, m := range s.owners() {
 		if _, err := link.Greet(stream.Context(), s.config.Cluster, m.id.String()); err == nil {
-			return link.Serve(stream.Context(), stream, link.MaxMessageBytes, func(requests []link.Request) {
+			return new(link.Server).Serve(stream.Context(), stream, link.MaxMessageBytes, func(requests []link.Request) {
 				for _, r := range requests {
 					s.held <- call{r, m.id}
 				}
@@ -94,7 +97,7 @@ func (s *switchboard) take(method wire.Method) call {
 }
 
 func (s *switchboard) answer(c call) {
-	s.coordinators[s.member(c.to)].Answer([]link.Request{c.Request})
+	s.coordinators[s.member(c.to)].Answer(0, []link.Request{c.Request})
 	synctest.Wait()
 }
 

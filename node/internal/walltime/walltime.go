@@ -26,9 +26,9 @@ const (
 type Clock struct {
 	wall  func() time.Time
 	began time.Time
-	peers int
 
-	mu sync.Mutex
+	mu    sync.Mutex
+	peers []ring.ID
 	// Each peer's wall clock, as what it read when began was now. Counting on
 	// from there by the monotonic clock makes a jump of the local one show.
 	origins map[ring.ID]vclock.Time
@@ -40,14 +40,23 @@ type Clock struct {
 type bounds struct {
 	low, high vclock.Time
 	slowest   vclock.Time
-	heard     int // peers
+	heard     int  // peers
+	all       bool // every peer has been heard
 }
 
-// New returns the clock of a member with the given number of peers.
-func New(wall func() time.Time, peers int) *Clock {
-	c := &Clock{wall: wall, began: time.Now(), peers: peers, origins: map[ring.ID]vclock.Time{}}
+// New returns the clock of a member that has no peers yet.
+func New(wall func() time.Time) *Clock {
+	c := &Clock{wall: wall, began: time.Now(), origins: map[ring.ID]vclock.Time{}}
 	c.bounds.Store(c.boundsLocked())
 	return c
+}
+
+// SetPeers says whose clocks count.
+func (c *Clock) SetPeers(peers []ring.ID) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.peers = peers
+	c.bounds.Store(c.boundsLocked())
 }
 
 // Wall is the local clock, right or wrong.
@@ -68,8 +77,9 @@ func (c *Clock) Sample(peer ring.ID, wall vclock.Time, roundTrip time.Duration) 
 
 func (c *Clock) boundsLocked() *bounds {
 	const far = math.MaxInt64 / 2
+	maps.DeleteFunc(c.origins, func(id ring.ID, _ vclock.Time) bool { return !slices.Contains(c.peers, id) })
 	sorted := slices.Sorted(maps.Values(c.origins))
-	b := &bounds{low: -far, high: far, slowest: far, heard: len(sorted)}
+	b := &bounds{low: -far, high: far, slowest: far, heard: len(sorted), all: len(sorted) == len(c.peers)}
 	// It takes a majority of the clocks heard, the local one included, to overrule it.
 	if majority := (len(sorted)+1)/2 + 1; majority <= len(sorted) {
 		b.low, b.high = sorted[len(sorted)-majority], sorted[majority-1]
@@ -99,7 +109,7 @@ func (c *Clock) Now() vclock.Time {
 // before the slowest clock in the cluster. It is zero until all are known.
 func (c *Clock) Expired() vclock.Time {
 	b := c.bounds.Load()
-	if b.heard < c.peers {
+	if !b.all {
 		return 0
 	}
 	return max(min(c.Wall(), b.slowest+c.elapsed())-vclock.Time(Grace.Milliseconds()), 0)

@@ -31,7 +31,8 @@ func TestTheClockFollowsTheMedianThroughJumps(t *testing.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			var own time.Duration
 			peers, heard := rapid.IntRange(0, 4).Draw(t, "peers"), map[ring.ID]time.Duration{}
-			c := New(func() time.Time { return time.Now().Add(own) }, peers)
+			c := New(func() time.Time { return time.Now().Add(own) })
+			c.SetPeers([]ring.ID{1, 2, 3, 4}[:peers])
 			for range 20 {
 				if who, d := ring.ID(rapid.IntRange(0, peers).Draw(t, "who")), offsets.Draw(t, "offset"); who == 0 {
 					own = d
@@ -66,7 +67,8 @@ func TestTheClockFollowsTheMedianThroughJumps(t *testing.T) {
 
 func TestASampleFromASlowCallIsIgnored(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := New(time.Now, 1)
+		c := New(time.Now)
+		c.SetPeers([]ring.ID{1, 2, 3}[:1])
 		for _, roundTrip := range []time.Duration{Tolerance + 1, Tolerance} {
 			c.Sample(1, ahead(0), roundTrip)
 			if taken := c.Expired() != 0; taken != (roundTrip == Tolerance) {

@@ -106,7 +106,7 @@ func (p *Pool) add(class Class, j job) *wire.Failure {
 	q := &p.queues[class]
 	switch {
 	case p.closed:
-		return Stopping()
+		return wire.Stopping()
 	case q.bytes >= queueBytes:
 		return busy()
 	}
@@ -114,9 +114,6 @@ func (p *Pool) add(class Class, j job) *wire.Failure {
 	p.ready.Signal()
 	return nil
 }
-
-// Stopping is the answer of a member that is shutting down.
-func Stopping() *wire.Failure { return wire.Fail(wire.Code_UNREACHABLE, "the node is stopping") }
 
 func busy() *wire.Failure { return wire.Fail(wire.Code_BUSY, "the node's queue is full; retry later") }
 

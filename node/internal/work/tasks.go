@@ -31,10 +31,16 @@ func NewTasks() *Tasks {
 // Go runs a task for r that may hold extraBytes, or answers r if there is no
 // room. The task's context ends at r's deadline, or at Close.
 func (t *Tasks) Go(r *link.Request, extraBytes int, task func(context.Context)) {
+	if f := t.Try(r, extraBytes, task); f != nil {
+		r.Reply(nil, f)
+	}
+}
+
+// Try is Go, but leaves it to the caller to answer r if there is no room.
+func (t *Tasks) Try(r *link.Request, extraBytes int, task func(context.Context)) *wire.Failure {
 	bytes := taskBytes + len(r.Body) + extraBytes
 	if f := t.admit(bytes); f != nil {
-		r.Reply(nil, f)
-		return
+		return f
 	}
 	go func() {
 		defer t.wg.Done()
@@ -45,6 +51,7 @@ func (t *Tasks) Go(r *link.Request, extraBytes int, task func(context.Context)) 
 		defer t.mu.Unlock()
 		t.bytes -= bytes
 	}()
+	return nil
 }
 
 func (t *Tasks) admit(bytes int) *wire.Failure {
@@ -52,7 +59,7 @@ func (t *Tasks) admit(bytes int) *wire.Failure {
 	defer t.mu.Unlock()
 	switch {
 	case t.ctx.Err() != nil:
-		return Stopping()
+		return wire.Stopping()
 	case t.bytes >= queueBytes:
 		return busy()
 	}

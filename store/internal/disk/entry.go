@@ -60,6 +60,9 @@ func LeafPrefix(p ring.Partition, l ring.Leaf) string {
 	return string([]byte{indexTag, byte(p >> 8), byte(p), byte(l)})
 }
 
+// PartitionPrefix is the same for all the leaves of a partition.
+func PartitionPrefix(p ring.Partition) string { return LeafPrefix(p, 0)[:leafPrefixSize-1] }
+
 // IndexKey returns the key under which the record id is listed in its leaf.
 func IndexKey(id string) string { return LeafPrefix(ring.Locate(id[IDPrefixSize:])) + id }
 

@@ -46,11 +46,21 @@ const (
 	Failed
 )
 
+// A Role says in which tables a member owns a request's key.
+type Role uint8
+
+// Only a key whose owners are changing has a Next table.
+const (
+	StandIn Role = 0
+	Settled Role = 1
+	Next    Role = 2
+)
+
 // A Vote is one member's part in a request.
 type Vote struct {
-	Member  ring.ID
-	StandIn bool
-	State   State
+	Member ring.ID
+	Role   Role
+	State  State
 	// Unsure marks an owner that took an overwrite but cannot say what it replaces.
 	// It counts only if every other owner answers too.
 	Unsure bool
@@ -58,9 +68,25 @@ type Vote struct {
 	Reason *wire.Failure
 }
 
+// A Goal is what a request needs.
+type Goal struct {
+	// Need is the count in the settled table, and NeedNext that in the next, or zero.
+	Need, NeedNext int
+	// Sloppy lets each table count, as stand-ins, the members that are not in it.
+	Sloppy bool
+}
+
+// In returns the count that is needed in one table.
+func (g Goal) In(table Role) int {
+	if table == Next {
+		return g.NeedNext
+	}
+	return g.Need
+}
+
 // A Tally counts distinct members. It must not be copied once used.
 type Tally struct {
-	Need int
+	Goal
 	// OwnersFirst makes stand-ins count only once every owner asked has
 	// answered or been given up on. It is for reads, where a stand-in's quick
 	// "nothing here" must not beat an owner's value.
@@ -71,14 +97,14 @@ type Tally struct {
 }
 
 // Ask adds a member, unless it is there already.
-func (t *Tally) Ask(id ring.ID, standIn bool) bool {
+func (t *Tally) Ask(id ring.ID, role Role) bool {
 	if t.Has(id) {
 		return false
 	}
 	if t.votes == nil {
 		t.votes = t.inline[:0]
 	}
-	t.votes = append(t.votes, Vote{Member: id, StandIn: standIn})
+	t.votes = append(t.votes, Vote{Member: id, Role: role})
 	return true
 }
 
@@ -118,7 +144,7 @@ func (t *Tally) advance(id ring.ID, to State, reason *wire.Failure) {
 // Votes returns the members asked, in order.
 func (t *Tally) Votes() []Vote { return t.votes }
 
-// A Count sums up a tally.
+// A Count sums up a tally for one table.
 type Count struct {
 	Owners, StandIns int // that answered
 	Open             int // that may yet answer
@@ -126,21 +152,22 @@ type Count struct {
 }
 
 // Count returns the present sums.
-func (t *Tally) Count() (c Count) {
+func (t *Tally) Count(table Role) (c Count) {
 	unsure, failed := 0, false
 	for _, v := range t.votes {
-		switch {
+		switch standIn := v.Role&table == 0; {
+		case standIn && !t.Sloppy:
 		case v.State == Failed:
 			failed = true
 		case v.State == Answered && v.Unsure:
 			unsure++
-		case v.State == Answered && v.StandIn:
+		case v.State == Answered && standIn:
 			c.StandIns++
 		case v.State == Answered:
 			c.Owners++
 		default:
 			c.Open++
-			if v.State == Asked && !v.StandIn {
+			if v.State == Asked && !standIn {
 				c.awaited++
 			}
 		}
@@ -153,12 +180,24 @@ func (t *Tally) Count() (c Count) {
 	return c
 }
 
-// Outcome judges the votes so far.
+// Outcome judges the votes so far. A request must meet its count in each table.
 func (t *Tally) Outcome() Outcome {
-	switch c := t.Count(); {
-	case c.Owners >= t.Need, c.Owners+c.StandIns >= t.Need && (!t.OwnersFirst || c.awaited == 0):
+	settled := t.OutcomeIn(Settled)
+	if t.NeedNext == 0 || settled == Lost {
+		return settled
+	}
+	if next := t.OutcomeIn(Next); next != Won {
+		return next
+	}
+	return settled
+}
+
+// OutcomeIn is Outcome for one table.
+func (t *Tally) OutcomeIn(table Role) Outcome {
+	switch c, need := t.Count(table), t.In(table); {
+	case c.Owners >= need, c.Owners+c.StandIns >= need && (!t.OwnersFirst || c.awaited == 0):
 		return Won
-	case c.Owners+c.StandIns+c.Open < t.Need:
+	case c.Owners+c.StandIns+c.Open < need:
 		return Lost
 	}
 	return Pending

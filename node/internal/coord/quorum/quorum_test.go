@@ -61,13 +61,13 @@ func TestTallyAgreesWithTheOracle(t *testing.T) {
 	type set = map[ring.ID]bool
 	rapid.Check(t, func(t *rapid.T) {
 		o := &oracle{rapid.IntRange(1, 4).Draw(t, "need"), rapid.Bool().Draw(t, "ownersFirst"), set{}, set{}, set{}, set{}}
-		tally := &Tally{Need: o.need, OwnersFirst: o.ownersFirst}
+		tally := &Tally{Goal: Goal{Need: o.need, Sloppy: true}, OwnersFirst: o.ownersFirst}
 		for range 40 {
 			id := ring.ID(rapid.IntRange(1, 6).Draw(t, "member"))
 			_, asked := o.standIn[id]
 			switch step := rapid.SampledFrom([]string{"owner", "stand-in", "answer", "fail", "give up"}).Draw(t, "step"); step {
 			case "owner", "stand-in":
-				if tally.Ask(id, step == "stand-in") == asked {
+				if tally.Ask(id, map[string]Role{"owner": Settled}[step]) == asked {
 					t.Fatalf("Ask is wrong about whether %v is new", id)
 				} else if !asked {
 					o.standIn[id] = step == "stand-in"

@@ -1,0 +1,49 @@
+package node
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+
+	"github.com/shoal/shoal/client/wire"
+	"github.com/shoal/shoal/node/internal/peer"
+	"github.com/shoal/shoal/node/internal/work"
+)
+
+// join asks the seeds to admit the node, for as long as it is blank. It never
+// founds a cluster: two nodes that each did would never become one.
+func (n *Node) join(ctx context.Context) {
+	const longestPause = time.Second
+	told := map[string]string{}
+	for pause := 50 * time.Millisecond; len(n.config.Join) > 0; pause = min(2*pause, longestPause) {
+		for _, addr := range n.config.Join {
+			if _, err := n.asMember(); err == nil {
+				return
+			}
+			if f := n.joinThrough(ctx, addr); f != nil && ctx.Err() == nil && told[addr] != f.Message {
+				told[addr] = f.Message
+				n.config.Logger.Warn("the node has not joined yet, and keeps trying", "through", addr, "error", f)
+			}
+		}
+		if work.Sleep(ctx, pause/2+rand.N(pause)) != nil {
+			return
+		}
+	}
+}
+
+func (n *Node) joinThrough(ctx context.Context, addr string) *wire.Failure {
+	const patience = 10 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	seed, f := peer.Visitor{Dial: n.config.Network.Dial}.Join(ctx, addr, n.self)
+	if f != nil {
+		return f
+	}
+	if seed.Config == nil {
+		return wire.Blank()
+	}
+	if err := n.install(ctx, seed.Config, seed.Member); err != nil {
+		return wire.FailureOf(err, wire.Code_INTERNAL)
+	}
+	return nil
+}
