@@ -22,7 +22,7 @@ var layers = []string{
 	"node/internal/coord", "node/internal/coord/quorum", "node/internal/epoch", "node/internal/replica",
 	"node/internal/roster", "node/internal/peer", "node/internal/gossip", "node/internal/cluster", "node/internal/cluster/paxos",
 	"node/internal/work", "node/internal/walltime", "node/internal/statefile",
-	"node/internal/unary", "node/internal/traffic",
+	"node/internal/traffic",
 	"handoff", "antientropy",
 	"store/storetest", "store", "store/internal/*", "store/journal",
 	"client/addwins", "client/bulk", "client", "client/trust", "client/link", "client/wire/peerwire", "client/wire",
