@@ -16,7 +16,7 @@ func main() { os.Exit(run(os.Args[1:])) }
 
 func run(args []string) int {
 	root := rootCommand()
-	root.SetArgs(args)
+	root.SetArgs(allowNegative(root, args))
 	// Whatever fails before a command begins is a mistake in its use.
 	begun := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -71,7 +71,7 @@ Exit status: 0 done, 1 other failure, 2 usage, 3 not found, 4 conflict,
 		}
 	}
 	group("Run a cluster", devCommand(), serveCommand(), initCommand())
-	group("Read and write", putCommand(), getCommand(), delCommand(), scanCommand(), importCommand(), exportCommand())
+	group("Read and write", putCommand(), getCommand(), delCommand(), incrCommand(), scanCommand(), importCommand(), exportCommand())
 	group("Operate", statusCommand(), inspectCommand(), waitCommand(), repairCommand())
 	group("Secure", keygenCommand(), caCommand())
 	group("Break a cluster", demoCommand(), chaosCommand())
