@@ -49,7 +49,7 @@ func (b *Bucket) ReadMany(ctx context.Context, keys iter.Seq[string], options ..
 				e.Key = key
 				done <- result{e, err}
 			})
-			for len(open) >= window {
+			for len(open) >= window || len(open) > 0 && len(open[0]) > 0 {
 				if !yieldOldest() {
 					return
 				}

@@ -64,7 +64,7 @@ func BenchmarkRecord(b *testing.B) {
 	v.Dot.Counter++
 	r := old.Write(old.Clock, v, 30)
 	encoded, signer := r.Append(nil), NewSigner([]byte("secret"))
-	context := signer.Context(1, "cart/7", r.Clock)
+	context := signer.Context(1, "cart/7", r.Clock, 1)
 	for _, c := range []struct {
 		name string
 		run  func()
@@ -74,8 +74,8 @@ func BenchmarkRecord(b *testing.B) {
 		{"Write", func() { old.Write(old.Clock, v, 30) }},
 		{"Merge", func() { old.Merge(r, 30) }},
 		{"Digest", func() { r.Digest(1, "cart/7") }},
-		{"Context", func() { signer.Context(1, "cart/7", r.Clock) }},
-		{"Clock", func() { _, _ = signer.Clock(1, "cart/7", context) }},
+		{"Context", func() { signer.Context(1, "cart/7", r.Clock, 1) }},
+		{"Clock", func() { _, _, _ = signer.Clock(1, "cart/7", context) }},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			b.ReportAllocs()

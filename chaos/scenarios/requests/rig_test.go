@@ -98,7 +98,7 @@ func errorOf[T any](_ T, err error) error { return err }
 
 var classes = []error{
 	client.ErrNotFound, client.ErrConflict, client.ErrUnavailable, client.ErrIndeterminate,
-	client.ErrBusy, client.ErrTooLarge, client.ErrNoBucket, client.ErrInvalid,
+	client.ErrBusy, client.ErrTooLarge, client.ErrNoBucket, client.ErrInvalid, client.ErrPrecondition,
 }
 
 // wantError checks that err is of the given class and no other, and has the words.

@@ -3,6 +3,7 @@ package requests
 import (
 	"bytes"
 	"context"
+	"os"
 	"slices"
 	"testing"
 	"time"
@@ -129,8 +130,12 @@ func TestScanCarriesValuesLargerThanAPage(t *testing.T) {
 }
 
 func TestScanOutlivesItsMemberAndFailsWithoutEnoughOwners(t *testing.T) {
+	count := 400
+	if os.Getenv("SHOAL_FULL_SCALE") != "" {
+		count = 10_000
+	}
 	chaos.Run(t, unhealed(5), func(t *testing.T, c *chaos.Cluster) {
-		ctx, keys := t.Context(), numbered("k", 400)
+		ctx, keys := t.Context(), numbered("k", count)
 		b, writer := via(t, c, 0), via(t, c, 1)
 		putAll(t, writer.With(client.All), keys, "old")
 

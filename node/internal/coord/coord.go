@@ -37,6 +37,7 @@ type Coordinator struct {
 	signer       *vclock.Signer
 	tasks, scans *work.Tasks // the first for requests that are forwarded, or wait for a config
 	hedges       budget
+	rounds       rounds
 	// openBytes is the size of the records held by requests that are not yet decided.
 	openBytes atomic.Int64
 
@@ -45,7 +46,10 @@ type Coordinator struct {
 
 // New returns a coordinator.
 func New(o Options) *Coordinator {
-	return &Coordinator{Options: o, signer: vclock.NewSigner([]byte(o.Roster.Config().Secret)), tasks: work.NewTasks(), scans: work.NewTasks()}
+	return &Coordinator{
+		Options: o, signer: vclock.NewSigner([]byte(o.Roster.Config().Secret)), tasks: work.NewTasks(), scans: work.NewTasks(),
+		rounds: rounds{waiting: map[queueKey][]*increment{}},
+	}
 }
 
 // Close ends the scans and forwarded requests.
@@ -64,8 +68,9 @@ func (c *Coordinator) ServeForwarded(requests []link.Request) {
 
 // A passage is what has become of a request so far.
 type passage struct {
-	forwarded bool // by another member, so it goes no further
-	refreshed bool // the member has since made sure that its config is current
+	forwarded bool   // by another member, so it goes no further
+	refreshed bool   // the member has since made sure that its config is current
+	round     *round // whose request this is, if it is no client's
 }
 
 // A call is a client's request, on one view of the cluster.
@@ -101,6 +106,8 @@ func (c call) handle() {
 		f = c.put()
 	case r.Method == wire.MethodDelete:
 		f = c.delete()
+	case r.Method == wire.MethodIncr:
+		f = c.incr()
 	case r.Method == wire.MethodScan:
 		f = c.scan()
 	default:
@@ -136,7 +143,13 @@ func (c call) refuse(f *wire.Failure) {
 }
 
 // restart begins a request that has changed nothing anew, on the newest view.
-func (c call) restart() { c.queue([]link.Request{*c.request}, c.passage) }
+func (c call) restart() {
+	if c.round != nil {
+		c.round.dissolve()
+		return
+	}
+	c.queue([]link.Request{*c.request}, c.passage)
+}
 
 // catchUp is restart, once the member has the config that another refused it with.
 func (c call) catchUp(from ring.ID, stale *wire.Failure) {

@@ -14,6 +14,9 @@
 //   - A version is handed out only with every live value that it covers.
 //   - While a key's owners change, a request meets its count in both tables. If
 //     a replica has a newer layout, the request is counted afresh under that one.
+//   - A conditional write or an increment reads at its level, and is then checked
+//     and applied under the key's lock. It has no second round.
+//   - Only an owner coordinates an increment, and sends it only once it is synced.
 //   - A request is forwarded at most once, and a write that may have been
 //     applied is never sent to another coordinator.
 package coord

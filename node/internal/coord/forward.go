@@ -10,15 +10,20 @@ import (
 	"github.com/shoal/shoal/client/wire"
 	"github.com/shoal/shoal/node/internal/coord/quorum"
 	"github.com/shoal/shoal/node/internal/peer"
+	"github.com/shoal/shoal/node/internal/work"
 )
 
 // sloppyProbe is how long a sloppy request looks for an owner before this
 // member stands in.
 const sloppyProbe = 500 * time.Millisecond
 
-// forward hands a request for a key that this member does not own to an owner.
-// If none can take a sloppy one, standIn coordinates it here.
-func (p *plan) forward(standIn func() *wire.Failure) *wire.Failure {
+// loyalty is how long a request that takes the owners in order waits for one that
+// is silent or busy. Passing over one that is at work means two coordinators.
+const loyalty = 500 * time.Millisecond
+
+// forward hands a request to an owner or, if this member is one, to an earlier
+// owner. If none takes it, and this member may coordinate it, here does so.
+func (p *plan) forward(here func() *wire.Failure) *wire.Failure {
 	if p.forwarded {
 		return p.view.Stale() // one of the two members is behind
 	}
@@ -31,8 +36,8 @@ func (p *plan) forward(standIn func() *wire.Failure) *wire.Failure {
 			if err := entry.UnmarshalVTUnsafe(reply); err != nil {
 				f = wire.Malformed(err).WithCode(wire.Code_INDETERMINATE)
 			}
-		case p.goal.Sloppy && f.Code == wire.Code_UNAVAILABLE && ctx.Err() == nil:
-			if f = standIn(); f != nil {
+		case here != nil && ctx.Err() == nil && p.takesOver(f):
+			if f = here(); f != nil {
 				p.refuse(f)
 			}
 			return
@@ -45,15 +50,36 @@ func (p *plan) forward(standIn func() *wire.Failure) *wire.Failure {
 	return nil
 }
 
+// takesOver reports whether this member coordinates a request after f, the others' refusal.
+func (p *plan) takesOver(f *wire.Failure) bool {
+	return (p.owner || p.goal.Sloppy) && f.Code == wire.Code_UNAVAILABLE || p.owner && f.Code == wire.Code_BUSY
+}
+
+// candidates returns the owners to forward to, best first.
+func (p *plan) candidates() (owners []*peer.Peer) {
+	if p.inOrder {
+		for _, id := range p.owners {
+			if id == p.Self.ID {
+				break
+			}
+			owners = append(owners, p.view.Peers.Get(id))
+		}
+		if owners = slices.DeleteFunc(owners, (*peer.Peer).Suspect); p.owner || len(owners) > 0 {
+			return owners
+		}
+	}
+	if owners = p.otherOwners(nil); p.goal.Sloppy {
+		return slices.DeleteFunc(owners, (*peer.Peer).Suspect)
+	}
+	return owners
+}
+
 // askOwners gives the request to one owner after another, for as long as it has
 // certainly not been applied.
 func (p *plan) askOwners(ctx context.Context) ([]byte, *wire.Failure) {
 	raw := wire.Raw(p.request.Body)
 	call := link.Call{Method: p.request.Method, Body: &raw, Deadline: p.request.Deadline, Patience: longWait}
-	owners := p.otherOwners(nil)
-	if p.goal.Sloppy {
-		owners = slices.DeleteFunc(owners, (*peer.Peer).Suspect)
-	}
+	owners, began := p.candidates(), time.Now()
 	var links []*link.Link
 	for _, owner := range owners {
 		links = append(links, owner.Link)
@@ -81,6 +107,9 @@ func (p *plan) askOwners(ctx context.Context) ([]byte, *wire.Failure) {
 		if f == nil || !f.Code.Transient() || f.Code == wire.Code_INDETERMINATE && !isRead {
 			return reply, f
 		}
+		if f.Code == wire.Code_BUSY && p.inOrder && time.Since(began) < loyalty && work.Sleep(ctx, busyPause) == nil {
+			continue
+		}
 		if f.Code == wire.Code_UNAVAILABLE || f.Code == wire.Code_BUSY {
 			refusal = link.Worse(refusal, f)
 		}
@@ -88,6 +117,9 @@ func (p *plan) askOwners(ctx context.Context) ([]byte, *wire.Failure) {
 	}
 	if refusal != nil {
 		return nil, refusal
+	}
+	if p.owner {
+		return nil, wire.Fail(wire.Code_UNAVAILABLE, "no earlier owner answered")
 	}
 	t := &quorum.Tally{Goal: p.goal}
 	for _, id := range p.owners {
@@ -101,10 +133,15 @@ func (p *plan) askOwners(ctx context.Context) ([]byte, *wire.Failure) {
 
 // probe returns the first link to answer a ping, favouring the earlier ones.
 func (p *plan) probe(ctx context.Context, links []*link.Link) (int, bool) {
-	deadline := p.request.Deadline
-	if p.goal.Sloppy {
+	deadline, patience := p.request.Deadline, hedgeDelay
+	if p.inOrder {
+		patience = min(loyalty, time.Until(deadline)/4)
+	}
+	if p.owner {
+		deadline = time.Now().Add(time.Duration(len(links)) * patience)
+	} else if p.goal.Sloppy {
 		deadline = time.Now().Add(min(sloppyProbe, time.Until(deadline)/2))
 	}
-	_, i, f := link.Race(ctx, links, link.Call{Method: wire.MethodPing, Deadline: deadline, Patience: hedgeDelay})
+	_, i, f := link.Race(ctx, links, link.Call{Method: wire.MethodPing, Deadline: deadline, Patience: patience})
 	return i, f == nil
 }

@@ -32,6 +32,8 @@ type plan struct {
 	owners      []ring.ID // in either table, but for those that are lost
 	goal        quorum.Goal
 	owner       bool // this member is one of the owners
+	// inOrder says that the first owner that answers at all should coordinate.
+	inOrder bool
 }
 
 func (c call) plan(bucketName string, key []byte, consistency *wire.Consistency) (plan, *wire.Failure) {

@@ -24,19 +24,18 @@ func (c call) put() *wire.Failure {
 		return wire.Fail(wire.Code_INVALID, "the content type must be text of at most %d bytes", wire.MaxContentTypeBytes)
 	}
 	v := vclock.Version{Kind: vclock.Bytes, Written: c.Clock.Now(), ContentType: q.ContentType, Value: q.Value}
+	g := guard{condition: q.Condition}
 	if q.TtlMs == nil && q.ExpiresMs == 0 {
+		g.keepExpiry = q.KeepExpiry && p.bucket.TTLMs == 0
 		q.TtlMs = &p.bucket.TTLMs
 	}
-	if v.Expires, f = expiry(q.TtlMs, q.ExpiresMs, v.Written); f != nil {
+	if v.Expires, f = c.expiry(q.TtlMs, q.ExpiresMs, v.Written); f != nil {
 		return f
 	}
-	if q.GetTtlMs() > 0 && c.Clock.InDoubt() {
-		return c.clockInDoubt()
-	}
-	return p.write(v, q.Version, q.NoSync)
+	return p.write(v, q.Version, g, q.NoSync)
 }
 
-func expiry(ttlMs *int64, expiresMs int64, now vclock.Time) (vclock.Time, *wire.Failure) {
+func (c *Coordinator) expiry(ttlMs *int64, expiresMs int64, now vclock.Time) (vclock.Time, *wire.Failure) {
 	longest := wire.MaxTTL.Milliseconds()
 	switch {
 	case ttlMs != nil && expiresMs != 0:
@@ -46,7 +45,18 @@ func expiry(ttlMs *int64, expiresMs int64, now vclock.Time) (vclock.Time, *wire.
 	case ttlMs == nil || *ttlMs == 0:
 		return vclock.Time(expiresMs), nil
 	}
-	return now + vclock.Time(*ttlMs), wire.CheckTTL(*ttlMs)
+	f := wire.CheckTTL(*ttlMs)
+	if f == nil && c.Clock.InDoubt() {
+		f = c.clockInDoubt()
+	}
+	return expiryAfter(*ttlMs, now), f
+}
+
+func expiryAfter(ttlMs int64, now vclock.Time) vclock.Time {
+	if ttlMs == 0 {
+		return 0
+	}
+	return now + vclock.Time(ttlMs)
 }
 
 func (c call) delete() *wire.Failure {
@@ -58,18 +68,21 @@ func (c call) delete() *wire.Failure {
 	if f != nil {
 		return f
 	}
-	return p.write(vclock.Version{Kind: vclock.Tombstone, Written: c.Clock.Now()}, q.Version, q.NoSync)
+	return p.write(vclock.Version{Kind: vclock.Tombstone, Written: c.Clock.Now()}, q.Version, guard{condition: q.Condition}, q.NoSync)
 }
 
 // write writes v over the given context or, if that is nil, over everything.
-func (p plan) write(v vclock.Version, context *string, noSync bool) *wire.Failure {
+func (p plan) write(v vclock.Version, context *string, g guard, noSync bool) *wire.Failure {
 	w := &write{plan: p, noSync: noSync, wantEntry: context != nil}
 	w.intent = replica.Intent{Version: v, Overwrite: context == nil, Config: p.view.Version, Deadline: p.request.Deadline}
 	if context != nil && *context != "" {
 		var err error
-		if w.intent.Seen, err = p.signer.Clock(p.key.Bucket, p.key.Name, *context); err != nil {
+		if w.intent.Seen, g.seenValues, err = p.signer.Clock(p.key.Bucket, p.key.Name, *context); err != nil {
 			return wire.Fail(wire.Code_INVALID, "%v", err)
 		}
+	}
+	if g.any() {
+		return w.guarded(g)
 	}
 	if !p.owner {
 		return w.forward(w.start)

@@ -1,6 +1,7 @@
 package coord
 
 import (
+	"context"
 	"sync"
 	"time"
 
@@ -21,9 +22,11 @@ const longWait = 250 * time.Millisecond
 // theirs has the same digest. Only one that differs sends its record.
 type read struct {
 	plan
-	withVersion bool
-	charged     int64         // to openBytes
-	question    peerwire.Read // holds the digest of this member's record
+	details detail
+	// then, if set, runs on a worker in place of the reply.
+	then     func() *wire.Failure
+	charged  int64         // to openBytes
+	question peerwire.Read // holds the digest of this member's record
 
 	mu      sync.Mutex
 	tally   quorum.Tally
@@ -45,11 +48,22 @@ func (c call) get() *wire.Failure {
 	if f != nil {
 		return f
 	}
-	rd := &read{plan: p, withVersion: !q.OmitVersion}
+	rd := &read{plan: p, details: withVersion.when(!q.OmitVersion) | withTag.when(q.WithTag)}
 	if !p.owner {
 		return rd.forward(rd.start)
 	}
+	if c.rounds.open[p.partition].Load() > 0 {
+		// The key may be hidden until an increment is synced, which no worker waits for.
+		c.tasks.Go(c.request, 0, func(context.Context) { rd.orRefuse(rd.start()) })
+		return nil
+	}
 	return rd.start()
+}
+
+func (r *read) orRefuse(f *wire.Failure) {
+	if f != nil {
+		r.refuse(f)
+	}
 }
 
 // start fails only for lack of room, or for a new layout: a member that cannot
@@ -62,7 +76,7 @@ func (r *read) start() *wire.Failure {
 	if r.record, f = r.held(r.key, r.owners, r.view.Version); f.GetCode() == wire.Code_STALE {
 		return f
 	}
-	if size := int64(r.record.Size()); size > writeBytes {
+	if size := int64(r.record.Size() + len(r.request.Body)); size > writeBytes {
 		if r.openBytes.Load() > maxOpenBytes {
 			return wire.Fail(wire.Code_BUSY, "%s is behind with earlier requests; retry later", r.Self.Name)
 		}
@@ -106,8 +120,13 @@ func (r *read) settle() {
 		r.restart()
 	case doubt != nil:
 		r.request.Reply(nil, doubt)
+	case r.then != nil:
+		if r.differing != nil {
+			r.repair()
+		}
+		r.orRefuse(r.Pool.Run(r.record.Size()+len(r.request.Body), func() { r.orRefuse(r.then()) }))
 	default:
-		e, owners := r.entry(r.bucket, r.key.Name, r.record, r.withVersion), r.tally.Count(quorum.Settled).Owners
+		e, owners := r.entry(r.bucket, r.key.Name, r.record, r.details), r.tally.Count(quorum.Settled).Owners
 		e.Degraded, e.NoOwner = owners < r.goal.Need || r.goal.NeedNext > 0 && r.tally.Count(quorum.Next).Owners < r.goal.NeedNext, owners == 0
 		r.request.Reply(e, nil)
 		if r.differing != nil {

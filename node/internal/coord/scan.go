@@ -237,7 +237,7 @@ func (s *scan) page() (*wire.Page, *wire.Failure) {
 		if f := s.checkExpiry(merged); f != nil {
 			return nil, f
 		}
-		if e := s.entry(s.bucket, string(key), merged, !s.question.KeysOnly); len(e.Values) > 0 {
+		if e := s.entry(s.bucket, string(key), merged, withVersion.when(!s.question.KeysOnly)); len(e.Values) > 0 {
 			if e.Key = key; s.question.KeysOnly {
 				e.Values = nil
 			}

@@ -55,7 +55,11 @@ func (w *write) start() *wire.Failure {
 		return replica.Failure(err)
 	}
 	w.message.Epoch = uint64(readIn)
-	w.spread(&ownCopy{seq: w.item.Seq, sure: sure})
+	if w.intent.Version.Kind == vclock.Counter {
+		w.Store.AfterSync(w.item.Seq, veiledWrite{w, sure})
+	} else {
+		w.spread(&ownCopy{seq: w.item.Seq, sure: sure})
+	}
 	return nil
 }
 
@@ -185,7 +189,7 @@ func (w *write) settle() {
 	case w.unseen != nil:
 		w.secondRound()
 	case w.wantEntry:
-		w.request.Reply(w.entry(w.bucket, w.key.Name, w.item.Record, true), nil)
+		w.request.Reply(w.entry(w.bucket, w.key.Name, w.item.Record, withVersion|withTag), nil)
 	default:
 		w.request.Reply(nil, nil)
 	}

@@ -110,6 +110,10 @@ func (k kv) Delete(ctx context.Context, q *wire.DeleteRequest) (*wire.Entry, err
 	return unary[wire.Entry](ctx, k.server, wire.MethodDelete, q)
 }
 
+func (k kv) Incr(ctx context.Context, q *wire.IncrRequest) (*wire.Entry, error) {
+	return unary[wire.Entry](ctx, k.server, wire.MethodIncr, q)
+}
+
 func (k kv) Scan(ctx context.Context, q *wire.ScanRequest) (*wire.Page, error) {
 	return unary[wire.Page](ctx, k.server, wire.MethodScan, q)
 }

@@ -68,14 +68,36 @@ func (r *Replica) Tidy(ctx context.Context, k store.Key) (store.Item, error) {
 // in the given version of the config. It refuses if the tables have changed since.
 func (r *Replica) Drop(ctx context.Context, k store.Key, planned uint64) error {
 	return r.withRoom(ctx, func() error {
-		_, err := r.update(k, func(vclock.Record) (store.Change, error) {
-			if f := r.config().Gate(planned); f != nil {
-				return store.Change{}, f
+		err := r.drop(k, planned)
+		if errors.Is(err, errHasTotal) {
+			if err = r.marks.counters.forget(); err == nil {
+				err = r.drop(k, planned)
 			}
-			return store.Change{}, nil
-		})
+		}
 		return err
 	})
+}
+
+// errHasTotal means that the counter actor has written the record, and so must
+// go first. Should the member own the key again, it would count on from nothing.
+var errHasTotal = errors.New("the record has a running total of this member's")
+
+func (r *Replica) drop(k store.Key, planned uint64) error {
+	actor, err := r.marks.counters.current()
+	if err != nil {
+		return err
+	}
+	_, err = r.update(k, func(held vclock.Record) (store.Change, error) {
+		c := r.config()
+		if f := c.Gate(planned); f != nil {
+			return store.Change{}, f
+		}
+		if c.Layout().Buckets[k.Bucket] != nil && held.Clock.Covers(vclock.Dot{Actor: actor}) {
+			return store.Change{}, errHasTotal
+		}
+		return store.Change{}, nil
+	})
+	return err
 }
 
 // Scan returns the records that the member self owns, in key order, tombstones

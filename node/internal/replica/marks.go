@@ -3,6 +3,7 @@ package replica
 import (
 	"errors"
 	"io/fs"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 
@@ -20,6 +21,8 @@ type Marks struct {
 	unsure atomic.Pointer[ring.Set]
 	actor  atomic.Uint64
 	news   work.Signal
+	// counters is stored beside the marks, and so goes when the records do.
+	counters counterActor
 
 	mu     sync.Mutex
 	losses uint64
@@ -28,6 +31,7 @@ type Marks struct {
 // OpenMarks loads the marks stored at path.
 func OpenMarks(path string) (*Marks, error) {
 	m := &Marks{path: path, news: work.NewSignal()}
+	m.counters.path = filepath.Join(filepath.Dir(path), "counter-actor")
 	m.Renew()
 	var unsure ring.Set
 	if b, err := statefile.Read(path); err == nil && len(b) == len(unsure) {
@@ -46,12 +50,16 @@ func OpenMarks(path string) (*Marks, error) {
 func (m *Marks) Lose(partitions ring.Set) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	var err error
+	if partitions.Len() > 0 {
+		err = m.counters.forget()
+	}
 	partitions.AddAll(*m.unsure.Load())
 	m.losses++
 	m.Renew()
 	m.unsure.Store(&partitions)
 	m.news.Send()
-	return statefile.Write(m.path, partitions[:])
+	return errors.Join(err, statefile.Write(m.path, partitions[:]))
 }
 
 // Renew takes a fresh actor. It must be called before the member drops records

@@ -2,6 +2,7 @@ package replica
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"sync/atomic"
 
@@ -118,20 +119,55 @@ func (r *Replica) Sure(k store.Key) bool {
 }
 
 // Write makes a client's write, and sets its dot. It returns the record to
-// send to the other owners, without waiting for a sync.
+// send to the other owners, without waiting for a sync. An increment stays
+// hidden until it is synced, and must not be sent before then.
 func (r *Replica) Write(k store.Key, in *Intent) (store.Item, error) {
+	for {
+		item, err := r.write(k, in)
+		switch {
+		case errors.Is(err, errNoDot):
+			err = r.marks.counters.reserve()
+		case errors.Is(err, errDotUsed):
+			err = r.marks.counters.forget()
+		default:
+			return item, err
+		}
+		if err != nil {
+			return item, fmt.Errorf("store the actor for counters: %w", err)
+		}
+	}
+}
+
+// errDotUsed means that the data directory was put back from an earlier copy.
+var errDotUsed = errors.New("the counter has seen this dot before")
+
+func (r *Replica) nextDot(in *Intent, held vclock.Record) (vclock.Dot, error) {
+	if in.Version.Kind != vclock.Counter {
+		return vclock.Dot{Actor: r.marks.Actor(), Counter: r.counter.Add(1)}, nil
+	}
+	dot, err := r.marks.counters.dot()
+	if err == nil && (held.Clock.Covers(dot) || in.Read.Clock.Covers(dot)) {
+		err = errDotUsed
+	}
+	return dot, err
+}
+
+func (r *Replica) write(k store.Key, in *Intent) (store.Item, error) {
 	var sure bool
 	item, err := r.update(k, func(held vclock.Record) (store.Change, error) {
 		if f := r.gate(k, in.Config); f != nil {
 			return store.Change{}, f
 		}
 		sure = r.Sure(k)
-		dot := vclock.Dot{Actor: r.marks.Actor(), Counter: r.counter.Add(1)}
+		dot, err := r.nextDot(in, held)
+		if err != nil {
+			return store.Change{}, err
+		}
 		rec, f := in.Apply(held, dot, r.epochs.Entered())
 		if f != nil {
 			return store.Change{}, f
 		}
-		return store.Change{Record: r.prune(k, rec)}, nil
+		return store.Change{Record: r.prune(k, rec), Veiled: in.Version.Kind == vclock.Counter}, nil
 	})
 	if err == nil && !sure {
 		item.Record = item.Record.Recent(r.epochs.Entered())
