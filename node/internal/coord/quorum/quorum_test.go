@@ -116,3 +116,34 @@ func TestNeed(t *testing.T) {
 		}
 	}
 }
+
+// A strict request is won exactly when each table by itself has its count.
+func TestAJointTallyNeedsBothTables(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		goal := Goal{Need: rapid.IntRange(1, 3).Draw(t, "need"), NeedNext: rapid.IntRange(1, 3).Draw(t, "next"), Sloppy: rapid.Bool().Draw(t, "sloppy")}
+		tally, answered, possible := &Tally{Goal: goal}, map[Role]int{}, map[Role]int{}
+		for id := range ring.ID(5) {
+			role := Role(rapid.IntRange(0, 3).Draw(t, "role"))
+			state := rapid.SampledFrom([]State{Asked, Answered, Failed}).Draw(t, "state")
+			if tally.Ask(id, role); state != Asked {
+				tally.End(id, map[State]*wire.Failure{Failed: wire.Fail(wire.Code_BUSY, "busy")}[state])
+			}
+			for _, table := range []Role{Settled, Next} {
+				if counts := goal.Sloppy || role&table != 0; counts && state != Failed {
+					if possible[table]++; state == Answered {
+						answered[table]++
+					}
+				}
+			}
+		}
+		want := Pending
+		if answered[Settled] >= goal.Need && answered[Next] >= goal.NeedNext {
+			want = Won
+		} else if possible[Settled] < goal.Need || possible[Next] < goal.NeedNext {
+			want = Lost
+		}
+		if got := tally.Outcome(); got != want {
+			t.Fatalf("the outcome of %+v is %d, want %d", tally.Votes(), got, want)
+		}
+	})
+}
