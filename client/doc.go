@@ -10,6 +10,9 @@
 // sends each request straight to one of them, and moves to another when that
 // one fails. Concurrent requests share one stream per member.
 //
+// [Typed] gives a bucket Go values and a merge for their siblings, and
+// [TypedBucket.Update] changes one without losing a concurrent change.
+//
 // A write that may have been applied is never sent again, because the first
 // copy could land late and replace something newer. Such a write fails with
 // [ErrIndeterminate]; after any other error it certainly did not happen.

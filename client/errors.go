@@ -24,7 +24,8 @@ var (
 	// ErrIndeterminate means that a write failed, but may have been applied, or
 	// may yet be until its deadline. No other error means that.
 	ErrIndeterminate = errors.New("indeterminate")
-	// ErrBusy means that the cluster had no room for the request before its deadline.
+	// ErrBusy means that the cluster had no room for the request before its
+	// deadline, or that others kept changing the key of an Update.
 	ErrBusy = errors.New("busy")
 	// ErrTooLarge means that a key, value or record would be over its limit.
 	ErrTooLarge = errors.New("too large")

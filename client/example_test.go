@@ -17,17 +17,26 @@ func check(err error) {
 	}
 }
 
-// connect starts a cluster of one, and returns its default bucket.
-func connect(ctx context.Context) (b *client.Bucket, stop func()) {
+// startNode starts a cluster of one.
+func startNode(ctx context.Context) (addr string, stop func()) {
 	dir, err := os.MkdirTemp("", "shoal")
 	check(err)
 	n, err := node.Start(ctx, node.Config{Name: "a", Dir: dir, Listen: "127.0.0.1:0"})
 	check(err)
 	_, err = node.Init(ctx, []string{n.Addr()}, node.InitOptions{})
 	check(err)
-	c, err := client.Dial(ctx, n.Addr())
+	return n.Addr(), func() { check(errors.Join(n.Close(), os.RemoveAll(dir))) }
+}
+
+// connect returns the default bucket of a new cluster.
+func connect(ctx context.Context, options ...client.DialOption) (b *client.Bucket, stop func()) {
+	addr, stopNode := startNode(ctx)
+	c, err := client.Dial(ctx, addr, options...)
 	check(err)
-	return c.Bucket("default"), func() { check(errors.Join(c.Close(), n.Close(), os.RemoveAll(dir))) }
+	return c.Bucket("default"), func() {
+		check(c.Close())
+		stopNode()
+	}
 }
 
 func Example() {
