@@ -95,7 +95,7 @@ func roleOf(id ring.ID, placement *ring.Placement, p ring.Partition) (role quoru
 func (p *plan) role(id ring.ID) quorum.Role { return roleOf(id, p.bucket.Placement(), p.partition) }
 
 // ask enters a member in t, in its role.
-func (p *plan) ask(t *quorum.Tally, id ring.ID) bool { return t.Ask(id, p.role(id)) }
+func (p *plan) ask(t *quorum.Tally, id ring.ID) { t.Ask(id, p.role(id)) }
 
 func (p *plan) hintKey() handoff.Key { return handoff.Key{Bucket: p.key.Bucket, Name: p.key.Name} }
 

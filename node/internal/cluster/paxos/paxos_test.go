@@ -48,7 +48,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 }
 
 // propose begins a round. A proposer that has crashed knows no earlier ballot.
-func (w *world) propose(proposer int, number uint64, ownValue bool) *Round {
+func (w *world) propose(proposer int, number uint64, ownValue bool) {
 	var value []byte
 	if ownValue {
 		w.proposed = append(w.proposed, fmt.Sprint("value ", len(w.proposed)))
@@ -56,7 +56,6 @@ func (w *world) propose(proposer int, number uint64, ownValue bool) *Round {
 	}
 	w.rounds[proposer] = NewRound(slot, Ballot{number, w.random.Uint64()}, w.voters, value)
 	w.broadcast(w.rounds[proposer])
-	return w.rounds[proposer]
 }
 
 func (w *world) broadcast(r *Round) {
