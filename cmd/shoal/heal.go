@@ -19,8 +19,9 @@ func waitCommand() *cobra.Command {
 	return clientCommand(&cobra.Command{
 		Use:   "wait",
 		Short: "Wait until every member is up and has every write",
-		Long: `Wait until every member is up, and every write that was acknowledged before the
-wait began is on all its owners. There is no deadline unless --timeout gives one.`,
+		Long: `Wait until every member is up, none is joining or leaving, and every write that
+was acknowledged before the wait began is on all its owners. There is no deadline
+unless --timeout gives one.`,
 		Example: `  shoal wait
   shoal wait --timeout 2m && echo "safe to restart the next member"`,
 		Args: takes(0, 0),
@@ -54,6 +55,8 @@ func awaited(status *wire.ClusterStatus, err error) string {
 		return strings.Join(down, ", ") + " to come up"
 	case !status.AllUp:
 		return "the members to reach each other: " + strings.Join(slices.Concat(status.Problems, status.Notes), "; ")
+	case status.Changing:
+		return "the change of layout: " + changeProgress(status)
 	}
 	return "every write to reach all its owners"
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -52,8 +53,8 @@ func rootCommand() *cobra.Command {
 		Short: "A leaderless, replicated key-value cluster",
 		Long: `Shoal is a leaderless, replicated key-value cluster.
 
-Exit status: 0 done, 1 other failure, 2 usage, 3 not found, 4 conflict,
-5 unavailable or busy, 6 a write may or may not have been applied,
+Exit status: 0 done, 1 other failure, 2 usage, 3 not found, 4 conflict or
+precondition, 5 unavailable or busy, 6 a write may or may not have been applied,
 7 denied or over quota.`,
 		Example: `  shoal dev                  # a local cluster; then, in another terminal:
   shoal put motd hello
@@ -73,10 +74,32 @@ Exit status: 0 done, 1 other failure, 2 usage, 3 not found, 4 conflict,
 	group("Run a cluster", devCommand(), serveCommand(), initCommand())
 	group("Read and write", putCommand(), getCommand(), delCommand(), incrCommand(), scanCommand(), importCommand(), exportCommand())
 	group("Operate", statusCommand(), inspectCommand(), waitCommand(), repairCommand())
+	group("Change a cluster", nodeCommand(), bucketCommand())
 	group("Secure", keygenCommand(), caCommand())
 	group("Break a cluster", demoCommand(), chaosCommand())
 	root.AddCommand(versionCommand())
 	return root
+}
+
+// family makes cmd the parent of some commands. Alone it prints its help, and
+// with any other word it is a mistake.
+func family(cmd *cobra.Command, commands ...*cobra.Command) *cobra.Command {
+	cmd.AddCommand(commands...)
+	cmd.DisableFlagsInUseLine = true
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	// Flags are let through, so that it is the word that gets the blame.
+	cmd.FParseErrWhitelist.UnknownFlags = true
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return nil
+		}
+		var names []string
+		for _, c := range commands {
+			names = append(names, c.Name())
+		}
+		return fmt.Errorf("unknown command %q for %q, which has %s", args[0], cmd.CommandPath(), strings.Join(names, ", "))
+	}
+	return cmd
 }
 
 // takes accepts from least to most arguments, and otherwise shows the usage.

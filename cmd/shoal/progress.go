@@ -21,6 +21,7 @@ const (
 // if that is a terminal. Setting the state is cheap; it is put into words only
 // when it is drawn.
 type meter[State any] struct {
+	cmd   *cobra.Command
 	mu    sync.Mutex
 	state State
 	// stop erases the line. It may be called more than once.
@@ -28,7 +29,7 @@ type meter[State any] struct {
 }
 
 func startMeter[State any](cmd *cobra.Command, describe func(State) string) *meter[State] {
-	m := &meter[State]{stop: func() {}}
+	m := &meter[State]{cmd: cmd, stop: func() {}}
 	screen, ok := terminal(cmd.ErrOrStderr())
 	if !ok {
 		return m
@@ -67,6 +68,15 @@ func (m *meter[State]) set(state State) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.state = state
+}
+
+// note says something that stays on the screen, above the meter.
+func (m *meter[State]) note(format string, args ...any) {
+	text := safeText(fmt.Sprintf(format, args...))
+	if _, ok := terminal(m.cmd.ErrOrStderr()); ok {
+		text = eraseLine + text
+	}
+	fmt.Fprintln(m.cmd.ErrOrStderr(), text)
 }
 
 // announce shows text for as long as something takes, until stop is called.

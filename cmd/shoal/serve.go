@@ -23,12 +23,25 @@ func serveCommand() *cobra.Command {
 		Short: "Run one member of a cluster",
 		Long: `Run one member of a cluster, until SIGTERM or SIGINT.
 
-A node with a new data directory is blank, and takes no request until init has
-made it a member. It listens on loopback addresses only.`,
+A node with a new data directory is blank, and takes no request. It becomes a
+member of a new cluster by "shoal init", or of a running one by --join, which it
+tries until it is let in; it then takes over its share of the keys. If a member
+has its name, it waits for "shoal node replace". It listens on loopback addresses
+only.
+
+A member may come back at any address. With another --zone or --weight, keys move
+to suit; without those flags it keeps what it had.
+
+On SIGTERM it sends its clients to other members, answers the requests that it
+has taken, and exits. It stays a member. After "shoal node remove" it hands over
+its keys and exits by itself, with status 0.`,
 		Example: `  shoal serve --name a --data data/a --listen 127.0.0.1:7420 &
   shoal serve --name b --data data/b --listen 127.0.0.1:7430 &
   shoal serve --name c --data data/c --listen 127.0.0.1:7440 &
-  shoal init 127.0.0.1:7420 127.0.0.1:7430 127.0.0.1:7440`,
+  shoal init 127.0.0.1:7420 127.0.0.1:7430 127.0.0.1:7440
+
+  # A fourth member, with twice the share of the others:
+  shoal serve --name d --data data/d --listen 127.0.0.1:7450 --join 127.0.0.1:7420 --weight 2`,
 		Args: takes(0, 0),
 	}
 	cfg := node.Config{HintBytes: node.DefaultHintBytes, RepairInterval: node.DefaultRepairInterval, EpochInterval: node.DefaultEpochInterval}
@@ -38,11 +51,11 @@ made it a member. It listens on loopback addresses only.`,
 	flags.StringVar(&cfg.Dir, "data", "", "the data `directory`, made if it is missing")
 	flags.StringVar(&cfg.Listen, "listen", node.DefaultListen, "the `HOST:PORT` for clients and members")
 	flags.StringVar(&cfg.Gossip, "gossip", "", "the `HOST:PORT` for gossip, TCP and UDP (default: the port after --listen)")
-	flags.StringVar(&cfg.Advertise, "advertise", "", "the `HOST:PORT` at which others reach --listen (default: --listen)")
+	flags.StringVar(&cfg.Advertise, "advertise", "", "the `HOST:PORT` at which others reach --listen; it may be a DNS name (default: --listen)")
 	flags.StringVar(&cfg.AdvertiseGossip, "advertise-gossip", "", "the `IP:PORT` at which others reach --gossip (default: --gossip)")
-	flags.StringSliceVar(&cfg.Join, "join", nil, "the `HOST:PORT` of a member, or several, through which a blank node joins")
+	flags.StringSliceVar(&cfg.Join, "join", nil, "the `HOST:PORT` of a member, or several, through which a blank node joins, and a member finds others that have moved")
 	flags.StringVar(&cfg.Zone, "zone", "", "the `name` of its failure zone; a key's owners are spread over zones")
-	flags.Var((*count)(&cfg.Weight), "weight", "its share of the keys, from 1 to 100 (default 1)")
+	flags.Var((*count)(&cfg.Weight), "weight", "its share of the keys beside the others', from 1 to 100 (default 1)")
 	flags.Var((*byteLimit)(&cfg.HintBytes), "hint-bytes", "the most to keep in hints for members that are down, or off")
 	flags.Var(period{&cfg.RepairInterval, true}, "repair-interval", "the pause between exchanges with each other owner, or off")
 	flags.Var(period{&cfg.EpochInterval, false}, "epoch-interval", "the least time between epochs, which free the space of deleted keys")

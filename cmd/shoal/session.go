@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -85,6 +86,7 @@ func (s *session) whole(ctx context.Context) (context.Context, context.CancelFun
 }
 
 // suggest returns a command line that reaches the same cluster and bucket.
+// key is empty for a command that takes none.
 func (s *session) suggest(command string, flags []string, key string) string {
 	words := []string{"shoal", command}
 	for _, name := range []string{"addr", "bucket"} {
@@ -92,11 +94,13 @@ func (s *session) suggest(command string, flags []string, key string) string {
 			words = append(words, "--"+name, f.Value.String())
 		}
 	}
-	words = append(words, flags...)
-	if key[0] == '-' {
-		words = append(words, "--")
+	switch words = append(words, flags...); {
+	case strings.HasPrefix(key, "-"):
+		words = append(words, "--", key)
+	case key != "":
+		words = append(words, key)
 	}
-	return shellLine(append(words, key))
+	return shellLine(words)
 }
 
 // writeFlags are the flags of the commands that store values.
@@ -112,8 +116,8 @@ func (f *writeFlags) addTo(cmd *cobra.Command, ttlUsage string) {
 
 func (f *writeFlags) options(cmd *cobra.Command) ([]client.WriteOption, error) {
 	var options []client.WriteOption
-	if f.ttl < 0 || f.ttl > wire.MaxTTL {
-		return nil, usagef("--ttl %v is impossible: it must be from 0 (none) to 100 years", f.ttl)
+	if err := checkTTL(f.ttl); err != nil {
+		return nil, err
 	}
 	if cmd.Flags().Changed("ttl") {
 		options = append(options, client.TTL(f.ttl))
@@ -122,4 +126,11 @@ func (f *writeFlags) options(cmd *cobra.Command) ([]client.WriteOption, error) {
 		options = append(options, client.NoSync)
 	}
 	return options, nil
+}
+
+func checkTTL(ttl time.Duration) error {
+	if ttl < 0 || ttl > wire.MaxTTL {
+		return usagef("--ttl %v is impossible: it must be from 0 (none) to 100 years", ttl)
+	}
+	return nil
 }

@@ -21,6 +21,9 @@ func statusCommand() *cobra.Command {
 		Short: "Show each member, and whether anything needs an operator",
 		Long: `Show each member, and whether anything needs an operator.
 
+SHARE is the part of all copies that the member is to hold. While members join or
+leave, STATE says how much each has filled.
+
 The exit status is 0 if any member answers, whatever it reports.`,
 		Example: `  shoal status
   shoal status --json | jq -e '.all_up and .problems == []'`,
@@ -39,13 +42,21 @@ The exit status is 0 if any member answers, whatever it reports.`,
 }
 
 func describeStatus(status *wire.ClusterStatus) string {
-	rows := [][]string{{"MEMBER", "ADDRESS", "ZONE", "STATE", "KEYS", "TOMBSTONES", "DISK", "HINTS", "LAST REPAIR", "EPOCH", "SKEW"}}
+	rows := [][]string{{"MEMBER", "ADDRESS", "ZONE", "STATE", "SHARE", "KEYS", "TOMBSTONES", "DISK", "HINTS", "LAST REPAIR", "EPOCH", "SKEW"}}
+	up := 0
 	for _, m := range status.Members {
-		rows = append(rows, memberRow(m))
+		if rows = append(rows, memberRow(m)); m.Up {
+			up++
+		}
 	}
-	heading := fmt.Sprintf("Cluster %s: %d of %s up", status.Cluster, len(status.Members)-len(downMembers(status)), counted(len(status.Members), "member"))
-	for _, b := range status.Buckets {
-		heading += fmt.Sprintf("; bucket %s has N=%d", safeLine(b.Name), b.N)
+	heading := fmt.Sprintf("Cluster %s: %d of %s up; ", status.Cluster, up, counted(len(status.Members), "member"))
+	if buckets := status.Buckets; len(buckets) == 1 {
+		heading += fmt.Sprintf("bucket %s has N=%d", safeLine(buckets[0].Name), buckets[0].N)
+	} else {
+		heading += counted(len(buckets), "bucket")
+	}
+	if status.Changing {
+		heading += "\nThe layout is changing: " + changeProgress(status)
 	}
 	epoch := fmt.Sprintf("Epoch %d.", status.Epoch)
 	if len(status.EpochHeldBy) > 0 {
@@ -59,7 +70,7 @@ func describeStatus(status *wire.ClusterStatus) string {
 		}
 	}
 	if len(status.Notes) > 0 {
-		list("The cluster is dealing with this by itself:", status.Notes)
+		list("Worth knowing:", status.Notes)
 	}
 	if len(status.Problems) > 0 {
 		list("This needs an operator:", status.Problems)
@@ -69,18 +80,38 @@ func describeStatus(status *wire.ClusterStatus) string {
 	return strings.Join(lines, "\n")
 }
 
-func memberRow(m *wire.MemberStatus) []string {
-	row := []string{m.Name, m.Address, cmp.Or(m.Zone, "-")}
-	if !m.Up {
-		return append(append(row, "down"), slices.Repeat([]string{"-"}, 7)...)
-	}
-	state, keys, tombstones, hints, repaired := "up", humanize.Comma(m.Keys), humanize.Comma(m.Tombstones), "0", "not yet"
+// memberState says how a member is, and what it is doing.
+func memberState(m *wire.MemberStatus) string {
+	words := []string{"up"}
 	switch {
-	case len(m.Unreachable) > 0:
-		state = "up, cannot reach " + strings.Join(m.Unreachable, ",")
-	case m.UnsurePartitions > 0:
-		state = "up, recovering"
+	case m.State == wire.MemberStatus_LOST:
+		return "lost"
+	case !m.Up:
+		words[0] = "down"
 	}
+	if m.State != wire.MemberStatus_ACTIVE {
+		words = append(words, strings.ToLower(m.State.String()))
+	}
+	switch {
+	case !m.Up:
+	case len(m.Unreachable) > 0:
+		words = append(words, "cannot reach "+strings.Join(m.Unreachable, ","))
+	case m.UnsurePartitions > 0:
+		words = append(words, "recovering")
+	case m.FillPartitions > 0:
+		words = append(words, fmt.Sprintf("filled %d%%", 100*m.FilledPartitions/m.FillPartitions))
+	case m.FormerPartitions > 0 && !m.Counting:
+		words = append(words, "handing over")
+	}
+	return strings.Join(words, ", ")
+}
+
+func memberRow(m *wire.MemberStatus) []string {
+	row := []string{m.Name, m.Address, cmp.Or(m.Zone, "-"), memberState(m), fmt.Sprintf("%.1f%%", 100*m.Share)}
+	if !m.Up {
+		return append(row, slices.Repeat([]string{"-"}, 7)...)
+	}
+	keys, tombstones, hints, repaired := humanize.Comma(m.Keys), humanize.Comma(m.Tombstones), "0", "not yet"
 	if m.Counting {
 		keys, tombstones = "counting", "counting"
 	}
@@ -94,12 +125,13 @@ func memberRow(m *wire.MemberStatus) []string {
 	if m.SkewMs > 0 {
 		skew = "+" + skew
 	}
-	return append(row, state, keys, tombstones, size(m.DiskBytes), hints, repaired, fmt.Sprint(m.Epoch), skew)
+	return append(row, keys, tombstones, size(m.DiskBytes), hints, repaired, fmt.Sprint(m.Epoch), skew)
 }
 
+// downMembers are those that are expected to come up.
 func downMembers(status *wire.ClusterStatus) (names []string) {
 	for _, m := range status.Members {
-		if !m.Up {
+		if !m.Up && m.State != wire.MemberStatus_LOST {
 			names = append(names, m.Name)
 		}
 	}

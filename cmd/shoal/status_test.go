@@ -15,19 +15,24 @@ func TestStatusOfATroubledCluster(t *testing.T) {
 		Members: []*wire.MemberStatus{
 			{Name: "a", Address: "a:1", Zone: "x\ty", Up: true, Keys: 1200, Tombstones: 3, DiskBytes: 2048, Hints: 5, HintBytes: 900, LastRepairAgoMs: new(int64(61_400)), Epoch: 7, SkewMs: 1500},
 			{Name: "b", Address: "b:1", Up: true, Counting: true, UnsurePartitions: 4, Epoch: 6, SkewMs: -2},
-			{Name: "c", Address: "c:1"},
+			{Name: "c", Address: "c:1", Share: 0.25},
+			{Name: "d", Address: "d:1", State: wire.MemberStatus_LOST},
+			{Name: "e", Address: "e:1", Up: true, State: wire.MemberStatus_JOINING, Share: 1. / 3, FillPartitions: 1000, FilledPartitions: 255},
 		},
-		Epoch: 7, EpochHeldBy: []string{"b", "c"}, Notes: []string{"b is recovering"}, Problems: []string{"c is down\nNothing needs an operator."},
+		Changing: true, Epoch: 7, EpochHeldBy: []string{"b", "c"}, Notes: []string{"b is recovering"}, Problems: []string{"c is down\nNothing needs an operator."},
 	})
-	const want = `Cluster c0ffee: 2 of 3 members up; bucket default has N=3
+	const want = `Cluster c0ffee: 3 of 5 members up; bucket default has N=3
+The layout is changing: [=====               ]  25%  255 of 1000 partitions filled
 
-MEMBER  ADDRESS  ZONE  STATE           KEYS      TOMBSTONES  DISK     HINTS      LAST REPAIR  EPOCH  SKEW
-a       a:1      x\ty  up              1,200     3           2.0 KiB  5 (900 B)  1m1s ago     7      +1.5s
-b       b:1      -     up, recovering  counting  counting    0 B      0          not yet      6      -2ms
-c       c:1      -     down            -         -           -        -          -            -      -
+MEMBER  ADDRESS  ZONE  STATE                    SHARE  KEYS      TOMBSTONES  DISK     HINTS      LAST REPAIR  EPOCH  SKEW
+a       a:1      x\ty  up                       0.0%   1,200     3           2.0 KiB  5 (900 B)  1m1s ago     7      +1.5s
+b       b:1      -     up, recovering           0.0%   counting  counting    0 B      0          not yet      6      -2ms
+c       c:1      -     down                     25.0%  -         -           -        -          -            -      -
+d       d:1      -     lost                     0.0%   -         -           -        -          -            -      -
+e       e:1      -     up, joining, filled 25%  33.3%  0         0           0 B      0          not yet      0      0s
 
 Epoch 7, held back by b, c. Deleted and expired keys free their space as it advances.
-The cluster is dealing with this by itself:
+Worth knowing:
   - b is recovering
 This needs an operator:
   - c is down\nNothing needs an operator.`

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -92,6 +93,18 @@ func preview(value []byte) string {
 }
 
 func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
+
+// shortDuration is "30m" where Go says "30m0s".
+func shortDuration(d time.Duration) string {
+	text := d.String()
+	if strings.HasSuffix(text, "m0s") {
+		text = strings.TrimSuffix(text, "0s")
+	}
+	if strings.HasSuffix(text, "h0m") {
+		text = strings.TrimSuffix(text, "0m")
+	}
+	return text
+}
 
 // counted is "1 key" or "2,000 keys".
 func counted[N int | int64 | uint64](n N, noun string) string {
