@@ -3,6 +3,7 @@ package chaos
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -32,7 +33,8 @@ type TB interface {
 
 // Config describes a cluster. The zero value is three nodes with three replicas.
 type Config struct {
-	// Nodes is the number of members, up to 250.
+	// Nodes is the number of members at first. With those that are added, there
+	// can be 250.
 	Nodes int
 	// N is the number of replicas of the bucket "default".
 	N int
@@ -60,11 +62,13 @@ type Cluster struct {
 	tempo    tempo
 	began    time.Time
 	network  *simnet.Network
-	machines []*machine
+	dir      string
+	machines atomic.Pointer[[]*machine]
 
 	mu      sync.Mutex
 	clients []*client.Client
 	faults  []string
+	newest  node.Outline
 	severed bool // the network has faults that Heal would end
 }
 
@@ -74,11 +78,14 @@ type machine struct {
 	// clientHost is beside the node, and outlives its crashes.
 	clientHost *simnet.Host
 	skew       atomic.Int64
+	options    []Option
+	joins      bool // it is no founder, and is told of the other members
 
 	// Guarded by the cluster's lock.
-	disk   *simdisk.Disk
-	node   *node.Node // nil while stopped
-	paused bool
+	disk     *simdisk.Disk
+	node     *node.Node // nil while stopped
+	paused   bool
+	admitted bool // some config has had its name
 }
 
 func (m *machine) addr() string { return net.JoinHostPort(m.ip, "7420") }
@@ -91,43 +98,67 @@ func start(t TB, config Config, tempo tempo) *Cluster {
 		t.Fatalf("chaos: a cluster has 1 to %d nodes, not %d", maxNodes, config.Nodes)
 	}
 	c := &Cluster{t: t, config: config, tempo: tempo, began: time.Now(), network: simnet.New(config.Seed)}
-	dir := t.TempDir()
-	for i := range config.Nodes {
-		name := fmt.Sprint("n", i)
-		m := &machine{
-			name: name, ip: fmt.Sprint("127.0.1.", i+1), dir: filepath.Join(dir, name),
-			clientHost: c.network.Host(fmt.Sprint("127.0.2.", i+1)), disk: simdisk.New(config.Seed + uint64(i)),
-		}
-		c.network.Follow(m.clientHost, c.network.Host(m.ip))
-		c.machines = append(c.machines, m)
+	c.dir = t.TempDir()
+	c.machines.Store(new([]*machine))
+	for range config.Nodes {
+		c.build()
 	}
 	t.Cleanup(c.close)
-	for i := range c.machines {
+	for i := range c.all() {
 		c.boot(i)
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), tempo.patience)
 	defer cancel()
-	if _, err := node.Init(ctx, strings.Split(c.Addrs(), ","), node.InitOptions{N: config.N, Network: c.machines[0].clientHost}); err != nil {
+	if _, err := node.Init(ctx, strings.Split(c.Addrs(), ","), node.InitOptions{N: config.N, Network: c.all()[0].clientHost}); err != nil {
 		t.Fatalf("chaos: cannot form the cluster: %v", err)
 	}
 	c.await("form", c.outOfContact)
 	return c
 }
 
+// build adds a machine, and returns its number.
+func (c *Cluster) build(options ...Option) int {
+	c.t.Helper()
+	i := len(c.all())
+	if i == maxNodes {
+		c.t.Fatalf("chaos: a cluster has at most %d nodes, counting those that were removed", maxNodes)
+	}
+	name := fmt.Sprint("n", i)
+	m := &machine{
+		name: name, ip: fmt.Sprint("127.0.1.", i+1), dir: filepath.Join(c.dir, name), options: options, joins: i >= c.config.Nodes,
+		clientHost: c.network.Host(fmt.Sprint("127.0.2.", i+1)), disk: simdisk.New(c.config.Seed + uint64(i)),
+	}
+	c.network.Follow(m.clientHost, c.network.Host(m.ip))
+	c.machines.Store(new(append(slices.Clip(c.all()), m)))
+	return i
+}
+
+// all returns the machines, with those of removed nodes.
+func (c *Cluster) all() []*machine { return *c.machines.Load() }
+
+// boot starts node i, unless it knows that it has been removed.
 func (c *Cluster) boot(i int) {
 	c.t.Helper()
-	m := c.machines[i]
+	m := c.all()[i]
 	config := node.Config{
 		Name: m.name, Dir: m.dir, Listen: m.addr(), Logger: c.config.Logger,
 		MemoryBytes: memoryBytes, RepairInterval: c.tempo.repairInterval, EpochInterval: epochInterval,
 		Network: c.network.PowerOn(c.network.Host(m.ip)), Files: c.Disk(i).Files(),
 		Now: func() time.Time { return time.Now().Add(time.Duration(m.skew.Load())) },
 	}
+	if m.joins {
+		for _, j := range c.Others(i) {
+			config.Join = append(config.Join, c.machine(j).addr())
+		}
+	}
 	if c.config.Configure != nil {
 		c.config.Configure(i, &config)
 	}
+	for _, o := range m.options {
+		o(&config)
+	}
 	n, err := node.Start(context.Background(), config)
-	if err != nil {
+	if err != nil && !errors.Is(err, node.ErrRemoved) {
 		c.t.Fatalf("chaos: cannot start %s: %v", m.name, err)
 	}
 	c.mu.Lock()
@@ -137,9 +168,10 @@ func (c *Cluster) boot(i int) {
 
 // takeNode marks node i as stopped, and returns it or nil.
 func (c *Cluster) takeNode(i int) *node.Node {
+	c.survey() // it may be the last to know the config
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	m := c.machines[i]
+	m := c.all()[i]
 	n := m.node
 	m.node, m.paused = nil, false
 	return n
@@ -156,7 +188,7 @@ func (c *Cluster) close() {
 	for _, cl := range clients {
 		wg.Go(func() { cl.Close() })
 	}
-	for i, m := range c.machines {
+	for i, m := range c.all() {
 		if n := c.takeNode(i); n != nil {
 			c.network.PowerOff(c.network.Host(m.ip))
 			c.Disk(i).PowerCut() // the data is about to be thrown away
@@ -168,10 +200,10 @@ func (c *Cluster) close() {
 
 func (c *Cluster) machine(i int) *machine {
 	c.t.Helper()
-	if i < 0 || i >= len(c.machines) {
-		c.t.Fatalf("chaos: there is no node %d; they are numbered 0 to %d", i, len(c.machines)-1)
+	if i < 0 || i >= len(c.all()) {
+		c.t.Fatalf("chaos: there is no node %d; they are numbered 0 to %d", i, len(c.all())-1)
 	}
-	return c.machines[i]
+	return c.all()[i]
 }
 
 // Config returns the cluster's settings, with the defaults filled in.
@@ -213,8 +245,8 @@ func (c *Cluster) Host(i int) *simnet.Host {
 // Addrs returns the members' addresses, for client.Dial with Dialer.
 func (c *Cluster) Addrs() string {
 	var addrs []string
-	for _, m := range c.machines {
-		addrs = append(addrs, m.addr())
+	for _, i := range c.Members() {
+		addrs = append(addrs, c.machine(i).addr())
 	}
 	return strings.Join(addrs, ",")
 }
@@ -232,8 +264,7 @@ func (c *Cluster) Dialer(i int) client.DialOption {
 // owners instead, as in production.
 func (c *Cluster) Client(i int, options ...client.DialOption) *client.Client {
 	c.t.Helper()
-	m := c.machine(i)
-	cl, err := client.Dial(context.Background(), m.addr()+","+c.Addrs(), slices.Concat([]client.DialOption{c.Dialer(i), client.Prefer(m.name)}, options)...)
+	cl, err := c.dial(i, options...)
 	if err != nil {
 		c.t.Fatalf("chaos: %v", err)
 	}
@@ -241,4 +272,10 @@ func (c *Cluster) Client(i int, options ...client.DialOption) *client.Client {
 	defer c.mu.Unlock()
 	c.clients = append(c.clients, cl)
 	return cl
+}
+
+func (c *Cluster) dial(i int, options ...client.DialOption) (*client.Client, error) {
+	c.t.Helper()
+	m := c.machine(i)
+	return client.Dial(context.Background(), m.addr()+","+c.Addrs(), slices.Concat([]client.DialOption{c.Dialer(i), client.Prefer(m.name)}, options)...)
 }

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/shoal/shoal/client/wire"
@@ -19,32 +20,40 @@ func (c *Cluster) running(i int) *node.Node {
 	return n
 }
 
+// requireRunning fails the test if a member is stopped.
+func (c *Cluster) requireRunning() {
+	c.t.Helper()
+	for _, i := range c.Members() {
+		c.running(i)
+	}
+}
+
 // Owners returns the nodes that own a key, in the order that clients try them.
+// During a change of members, the old owners are followed by the new ones.
 func (c *Cluster) Owners(bucket, key string) []int {
 	c.t.Helper()
-	some := 0
-	for some < len(c.machines)-1 && c.Node(some) == nil {
-		some++
-	}
-	names, err := c.running(some).Owners(bucket, key)
+	witness, _ := c.survey()
+	owners, err := c.owners(witness, bucket, key)
 	if err != nil {
 		c.t.Fatalf("chaos: owners of %q: %v", key, err)
-	}
-	var owners []int
-	for _, name := range names {
-		owners = append(owners, slices.IndexFunc(c.machines, func(m *machine) bool { return m.name == name }))
 	}
 	return owners
 }
 
-// Others returns the nodes that are not among the given ones.
-func (c *Cluster) Others(nodes ...int) (others []int) {
-	for i := range c.machines {
-		if !slices.Contains(nodes, i) {
-			others = append(others, i)
-		}
+func (c *Cluster) owners(witness *node.Node, bucket, key string) (owners []int, _ error) {
+	if witness == nil {
+		return nil, errors.New("every member is stopped; Restart one first")
 	}
-	return others
+	names, err := witness.Owners(bucket, key)
+	for _, name := range names {
+		owners = append(owners, slices.IndexFunc(c.all(), func(m *machine) bool { return m.name == name }))
+	}
+	return owners, err
+}
+
+// Others returns the members that are not among the given nodes.
+func (c *Cluster) Others(nodes ...int) []int {
+	return slices.DeleteFunc(c.Members(), func(i int) bool { return slices.Contains(nodes, i) })
 }
 
 // A Copy is what one node holds of a key.
@@ -89,5 +98,15 @@ func (c *Cluster) Status(i int) *wire.MemberStatus {
 	if err != nil {
 		c.t.Fatalf("chaos: status of %s: %v", c.Name(i), err)
 	}
+	return status
+}
+
+// status is Status, or nil for a node that is stopped or blank.
+func (c *Cluster) status(i int) *wire.MemberStatus {
+	n := c.Node(i)
+	if n == nil || n.Err() != nil {
+		return nil
+	}
+	status, _ := n.Status()
 	return status
 }

@@ -42,9 +42,7 @@ func (r *Recording) Unleash(config nemesis.Config, workloads ...Workload) {
 func (r *Recording) Play(schedule nemesis.Schedule, workloads ...Workload) {
 	c := r.cluster
 	c.t.Helper()
-	for i := range c.machines {
-		c.running(i)
-	}
+	c.requireRunning()
 	c.t.Cleanup(func() {
 		if c.t.Failed() {
 			c.t.Logf("chaos: the nemesis had %v", schedule)

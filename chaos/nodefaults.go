@@ -49,7 +49,8 @@ func (c *Cluster) stop(i int) {
 }
 
 // Restart starts node i on its data, after a clean stop if it is running. On a
-// whole network it returns once the running nodes are in contact again.
+// whole network it returns once the running nodes are in contact again. A
+// node that was removed stops again as soon as it learns of that.
 func (c *Cluster) Restart(i int) {
 	c.t.Helper()
 	c.note("restart %d", i)
@@ -83,7 +84,7 @@ func (c *Cluster) Resume(i int) {
 func (c *Cluster) setPaused(i int, paused bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.machines[i].paused = paused
+	c.all()[i].paused = paused
 }
 
 // Wipe destroys all of node i's records and hints, as a new disk would. It
@@ -91,17 +92,23 @@ func (c *Cluster) setPaused(i int, paused bool) {
 func (c *Cluster) Wipe(i int) {
 	c.t.Helper()
 	c.note("wipe %d", i)
+	if wasRunning := c.erase(i, node.StoreDir(c.machine(i).dir)); wasRunning {
+		c.restart(i)
+	}
+}
+
+// erase cuts node i's power, and destroys its journal and a folder.
+func (c *Cluster) erase(i int, dir string) (wasRunning bool) {
+	c.t.Helper()
 	m := c.machine(i)
-	wasRunning := c.powerOff(i)
-	if err := os.RemoveAll(node.StoreDir(m.dir)); err != nil {
+	wasRunning = c.powerOff(i)
+	if err := os.RemoveAll(dir); err != nil {
 		c.t.Fatalf("chaos: %v", err)
 	}
 	c.mu.Lock()
+	defer c.mu.Unlock()
 	m.disk = simdisk.New(c.config.Seed + uint64(len(c.faults)))
-	c.mu.Unlock()
-	if wasRunning {
-		c.restart(i)
-	}
+	return wasRunning
 }
 
 // Corrupt flips a bit in the stored record of a key on node i, which must be
@@ -115,7 +122,7 @@ func (c *Cluster) Corrupt(i int, bucket, key string) {
 		c.t.Fatalf("chaos: cannot corrupt %q on %s, which does not hold it", key, c.Name(i))
 	}
 	c.stop(i)
-	if err := storetest.Corrupt(node.StoreDir(c.machines[i].dir), item.Key); err != nil {
+	if err := storetest.Corrupt(node.StoreDir(c.all()[i].dir), item.Key); err != nil {
 		c.t.Fatalf("chaos: cannot corrupt %q on %s: %v", key, c.Name(i), err)
 	}
 	c.restart(i)
@@ -155,7 +162,7 @@ func (c *Cluster) FreeDisk(i int) {
 func (c *Cluster) awaitDisk(i int, full bool) {
 	c.t.Helper()
 	c.await("notice the change of free space", func() []string {
-		if c.Node(i) != nil && c.Status(i).DiskFull != full {
+		if s := c.status(i); s != nil && s.DiskFull != full {
 			return []string{c.Name(i) + " has not"}
 		}
 		return nil

@@ -55,7 +55,7 @@ func (r *Recording) Mix(config workload.Config) Workload {
 		config.Seed = c.config.Seed
 	}
 	var buckets []*workload.Bucket
-	for i := range c.machines {
+	for _, i := range c.Members() {
 		buckets = append(buckets, r.Bucket(i, client.Prefer([]string{c.Name(i), ""}[i%2])))
 	}
 	return func(ctx context.Context) { workload.Run(ctx, config, buckets...) }
@@ -80,9 +80,7 @@ func (r *Recording) Check() *check.Report {
 func (r *Recording) Judge() *check.Report {
 	c := r.cluster
 	c.t.Helper()
-	for i := range c.machines {
-		c.running(i)
-	}
+	c.requireRunning()
 	h := r.History()
 	time.Sleep(min(time.Until(lastDoubt(h)), c.tempo.patience))
 	c.Converge()
@@ -134,9 +132,11 @@ func (r *Recording) finalState(h *history.History) *check.State {
 }
 
 func (r *Recording) sampleCounters() {
-	for i := range r.cluster.machines {
+	for i := range r.cluster.all() {
 		if n := r.cluster.Node(i); n != nil {
-			r.counters[n] = r.cluster.Status(i).Counters
+			if status, err := n.Status(); err == nil {
+				r.counters[n] = status.Counters
+			}
 		}
 	}
 }

@@ -72,3 +72,30 @@ func (n *Node) Records(bucket string) iter.Seq2[store.Item, error] {
 		}
 	}
 }
+
+// An Outline is the names in one version of a cluster's config.
+type Outline struct {
+	Version uint64
+	// Members has those that are joining or leaving, and not those that are lost.
+	Members []string
+	Buckets []string
+}
+
+// Outline returns the names in the node's config.
+func (n *Node) Outline() (Outline, error) {
+	m, err := n.asMember()
+	if err != nil {
+		return Outline{}, err
+	}
+	config := m.Roster.Config()
+	o := Outline{Version: config.Version}
+	for _, member := range config.Members {
+		if config.Serves(member.ID) {
+			o.Members = append(o.Members, member.Name)
+		}
+	}
+	for _, b := range config.Buckets {
+		o.Buckets = append(o.Buckets, b.Name)
+	}
+	return o, nil
+}
