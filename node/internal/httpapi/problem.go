@@ -1,0 +1,89 @@
+package httpapi
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/shoal/shoal/client/wire"
+)
+
+// A problem is a reply that is not a success, in its JSON form.
+type problem struct {
+	status int
+
+	Code    string `json:"error"`
+	Message string `json:"message"`
+
+	// For a level that was not met.
+	Needed   uint32    `json:"needed,omitzero"`
+	Answered *uint32   `json:"answered,omitzero"`
+	Missing  []missing `json:"missing,omitzero"`
+
+	// For a conflict.
+	Version  string  `json:"version,omitzero"`
+	Siblings []value `json:"siblings,omitzero"`
+	Links    links   `json:"links,omitzero"`
+}
+
+type missing struct {
+	Member string `json:"member"`
+	Reason string `json:"reason"`
+}
+
+func newProblem(status int, code, format string, args ...any) *problem {
+	return &problem{status: status, Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func invalid(format string, args ...any) *problem {
+	return problemOf(wire.Fail(wire.Code_INVALID, format, args...))
+}
+
+func preconditionFailed(format string, args ...any) *problem {
+	return problemOf(wire.Fail(wire.Code_PRECONDITION, format, args...))
+}
+
+func notFound(format string, args ...any) *problem {
+	return newProblem(http.StatusNotFound, "not_found", format, args...)
+}
+
+func denied(format string, args ...any) *problem {
+	return newProblem(http.StatusForbidden, "denied", format, args...)
+}
+
+func internal(err error) *problem { return problemOf(wire.FailureOf(err, wire.Code_INTERNAL)) }
+
+var statuses = map[wire.Code]int{
+	wire.Code_INVALID:       http.StatusBadRequest,
+	wire.Code_NO_BUCKET:     http.StatusNotFound,
+	wire.Code_PRECONDITION:  http.StatusPreconditionFailed,
+	wire.Code_TOO_LARGE:     http.StatusRequestEntityTooLarge,
+	wire.Code_BUSY:          http.StatusTooManyRequests,
+	wire.Code_UNAVAILABLE:   http.StatusServiceUnavailable,
+	wire.Code_INDETERMINATE: http.StatusGatewayTimeout,
+}
+
+func problemOf(f *wire.Failure) *problem {
+	code := f.Code
+	if code == wire.Code_UNREACHABLE || code == wire.Code_STALE { // the difference matters only on links
+		code = wire.Code_UNAVAILABLE
+	}
+	p := &problem{status: cmp.Or(statuses[code], http.StatusInternalServerError), Code: strings.ToLower(code.String()), Message: f.Message}
+	if f.Needed > 0 {
+		p.Needed, p.Answered = f.Needed, &f.Answered
+	}
+	for _, m := range f.Missing {
+		p.Missing = append(p.Missing, missing{m.Member, m.Reason})
+	}
+	return p
+}
+
+func (c *call) fail(p *problem) {
+	if p.status == http.StatusTooManyRequests {
+		c.w.Header().Set("Retry-After", "1")
+	}
+	if failed := c.send(p.status, http.StatusText(p.status), p); failed != nil {
+		http.Error(c.w, failed.Message, failed.status)
+	}
+}

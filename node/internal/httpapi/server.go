@@ -1,0 +1,151 @@
+package httpapi
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/net/netutil"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/shoal/shoal/client/wire"
+	"github.com/shoal/shoal/node/internal/unary"
+)
+
+const (
+	maxConnections = 4096
+	maxHeaderBytes = 64 << 10
+	headerTimeout  = 10 * time.Second
+	// transferTimeout lets the largest value through at about 1 Mbit/s.
+	transferTimeout = time.Minute
+	// maxTimeout is the longest deadline that a request may ask for.
+	maxTimeout  = time.Minute
+	idleTimeout = 2 * time.Minute
+)
+
+// A Member is a node that is in a cluster.
+type Member interface {
+	unary.Coordinator
+	// Unready says why the member serves no requests, or is nil.
+	Unready() *wire.Failure
+	Layout() *wire.LayoutReply
+	Status(context.Context) *wire.ClusterStatus
+	Buckets(context.Context) *wire.BucketList
+	Inspect(context.Context, *wire.InspectRequest) (*wire.Inspection, error)
+}
+
+// Options describes a Server.
+type Options struct {
+	// Name is the node's.
+	Name string
+	// Hosts are the names and addresses, beside those of loopback, by which
+	// requests may call the node.
+	Hosts []string
+	Log   *slog.Logger
+}
+
+// A Server is a node's HTTP server. Until Open, it answers only what needs no cluster.
+type Server struct {
+	options     Options
+	http        http.Server
+	member      atomic.Pointer[Member]
+	uploads     *semaphore.Weighted
+	connections sync.WaitGroup
+	cancel      context.CancelFunc
+}
+
+// New returns a server that is not yet listening.
+func New(o Options) *Server {
+	ctx, cancel := context.WithCancel(context.Background())
+	s := &Server{options: o, uploads: semaphore.NewWeighted(uploadBytes), cancel: cancel}
+	s.http = http.Server{
+		Handler:           http.HandlerFunc(s.handle),
+		MaxHeaderBytes:    maxHeaderBytes,
+		ReadHeaderTimeout: headerTimeout,
+		ReadTimeout:       transferTimeout,
+		WriteTimeout:      2*transferTimeout + maxTimeout, // it runs from the end of the header
+		IdleTimeout:       idleTimeout,
+		ErrorLog:          slog.NewLogLogger(o.Log.Handler(), slog.LevelWarn),
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ConnState: func(_ net.Conn, state http.ConnState) {
+			switch state {
+			case http.StateNew:
+				s.connections.Add(1)
+			case http.StateClosed:
+				s.connections.Done()
+			}
+		},
+	}
+	return s
+}
+
+// Open begins to serve, now that the node is a member of a cluster.
+func (s *Server) Open(m Member) { s.member.Store(&m) }
+
+// Serve answers requests until Stop, or until l fails.
+func (s *Server) Serve(l net.Listener) error {
+	return s.http.Serve(netutil.LimitListener(l, maxConnections))
+}
+
+// Stop closes every connection, and waits for the handlers, which use the store.
+func (s *Server) Stop() {
+	s.http.Close() // waits for Serve, so no connection is counted after it
+	s.cancel()
+	s.connections.Wait()
+}
+
+// A call is one request on its way through the server.
+type call struct {
+	server *Server
+	w      http.ResponseWriter
+	r      *http.Request
+	ctx    context.Context
+
+	// What the request asks for. The bucket and the key are empty where it has none.
+	operation   *operation
+	bucket, key string
+	params      params
+
+	member Member // nil while the node is blank
+}
+
+func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
+	c := &call{server: s, w: w, r: r, ctx: r.Context()}
+	confine(w.Header())
+	if p := c.serve(); p != nil {
+		c.fail(p)
+	}
+}
+
+func (c *call) serve() *problem {
+	if p := c.route(); p != nil {
+		return p
+	}
+	if p := c.admit(); p != nil {
+		return p
+	}
+	if m := c.server.member.Load(); m != nil {
+		c.member = *m
+	} else if !c.operation.whileBlank {
+		return problemOf(wire.Blank())
+	}
+	if c.params.timeout > 0 {
+		var cancel context.CancelFunc
+		c.ctx, cancel = context.WithTimeout(c.ctx, c.params.timeout)
+		defer cancel()
+	}
+	return c.operation.serve(c)
+}
+
+// ask puts a request to the coordinator.
+func ask[R any](c *call, method wire.Method, q wire.Message) (*R, *problem) {
+	reply, f := unary.Call[R](c.ctx, c.member, method, q)
+	if f != nil {
+		return nil, problemOf(f)
+	}
+	return reply, nil
+}
