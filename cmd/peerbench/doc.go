@@ -10,6 +10,8 @@
 //   - One system runs at a time. Each turn starts a new cluster, preloads it, runs
 //     the workloads and removes it, so no system's background work reaches
 //     another's turn, and none has to be paused.
+//   - The -http and -grpc systems race one interface against its like, with the
+//     same client and settings for both.
 //   - The order of the systems rotates from round to round.
 //   - The report says what each setup promises. A run with any error fails.
 //

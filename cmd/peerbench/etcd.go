@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/url"
 	"strings"
@@ -15,13 +14,15 @@ import (
 	"github.com/shoal/shoal/cmd/internal/procs"
 )
 
+var etcdServer = "etcd " + version.Version + ", 8 GiB quota, no compaction, " + serverGC
+
 func etcdSystem() system {
 	return system{
 		Name:   "etcd",
-		Setup:  "etcd " + version.Version + ", one connection to the leader, 8 GiB quota, no compaction, " + serverGC,
+		Setup:  etcdServer + ", one connection to the leader",
 		Writes: "linearizable; synced to the Raft log on 2 of 3 nodes",
 		Reads:  "serializable, from the leader alone; stale if it has been deposed",
-		start:  startEtcd(clientv3.WithSerializable()),
+		start:  startEtcd(byEtcdClient(clientv3.WithSerializable())),
 	}
 }
 
@@ -30,7 +31,7 @@ func etcdLinearizableSystem() system {
 	s := etcdSystem()
 	s.Name = "etcd-linearizable"
 	s.Reads = "linearizable; the leader confirms with a majority that it still leads"
-	s.start = startEtcd()
+	s.start = startEtcd(byEtcdClient())
 	return s
 }
 
@@ -48,7 +49,7 @@ func serveEtcd(n node) error {
 		members = append(members, nodeName(n.System, i)+"="+peer.String())
 	}
 	cfg.InitialCluster = strings.Join(members, ",")
-	cfg.QuotaBackendBytes = 8 << 30
+	cfg.QuotaBackendBytes, cfg.EnableGRPCGateway = 8<<30, true
 	// Under full load many requests count as slow, and logging them would slow the rest.
 	cfg.LogLevel = "error"
 	server, err := embed.StartEtcd(cfg)
@@ -58,61 +59,73 @@ func serveEtcd(n node) error {
 	return <-server.Err()
 }
 
-func startEtcd(readOptions ...clientv3.OpOption) func(context.Context, site) (cluster, error) {
+// startEtcd starts clusters whose sessions are opened, once there is a leader, by open.
+func startEtcd(open func(etcdLeader) (session, error)) func(context.Context, site) (cluster, error) {
 	return func(_ context.Context, at site) (cluster, error) {
 		nodes, ports, err := startEmbedded("etcd", at.dir)
 		return cluster{nodes, func(ctx context.Context) (session, error) {
-			s := &etcdSession{readOptions: readOptions}
-			return s, await(ctx, "an etcd leader", func(ctx context.Context) error { return s.findLeader(ctx, ports) })
+			var l etcdLeader
+			if err := await(ctx, "an etcd leader", func(ctx context.Context) error { return l.find(ctx, ports) }); err != nil {
+				return nil, err
+			}
+			return open(l)
 		}}, err
 	}
 }
 
-type etcdSession struct {
-	leader      *clientv3.Client
-	readOptions []clientv3.OpOption
-}
+// An etcdLeader is etcd's own client, connected to the leader alone.
+type etcdLeader struct{ leader *clientv3.Client }
 
-func (s *etcdSession) findLeader(ctx context.Context, ports layout) (err error) {
+func (l *etcdLeader) find(ctx context.Context, ports layout) (err error) {
 	for i := range nodeCount {
-		s.leader, err = clientv3.New(clientv3.Config{Endpoints: []string{procs.Loopback(ports.clientPort(i))}, Logger: zap.NewNop()})
+		l.leader, err = clientv3.New(clientv3.Config{Endpoints: []string{procs.Loopback(ports.clientPort(i))}, Logger: zap.NewNop()})
 		if err != nil {
 			return err
 		}
-		if err = s.checkLeader(ctx); err == nil {
+		if err = l.checkLeader(ctx); err == nil {
 			return nil
 		}
-		s.leader.Close()
+		l.Close()
 	}
 	return err
 }
 
-func (s *etcdSession) checkLeader(ctx context.Context) error {
-	addr := s.leader.Endpoints()[0]
-	status, err := s.leader.Status(ctx, addr)
+func (l etcdLeader) addr() string { return l.leader.Endpoints()[0] }
+
+func (l etcdLeader) checkLeader(ctx context.Context) error {
+	status, err := l.leader.Status(ctx, l.addr())
 	if err != nil {
 		return err
 	}
 	if status.Leader != status.Header.MemberId {
-		return fmt.Errorf("etcd at %s is not the leader", addr)
+		return fmt.Errorf("etcd at %s is not the leader", l.addr())
 	}
 	return nil
 }
 
-func (s *etcdSession) Put(ctx context.Context, key string, value []byte) error {
+func (l etcdLeader) Close() error { return l.leader.Close() }
+
+type etcdSession struct {
+	etcdLeader
+	readOptions []clientv3.OpOption
+}
+
+func byEtcdClient(readOptions ...clientv3.OpOption) func(etcdLeader) (session, error) {
+	return func(l etcdLeader) (session, error) { return etcdSession{l, readOptions}, nil }
+}
+
+func (s etcdSession) Put(ctx context.Context, key string, value []byte) error {
 	_, err := s.leader.Put(ctx, key, string(value))
 	return err
 }
 
-func (s *etcdSession) Get(ctx context.Context, key string) ([]byte, error) {
+func (s etcdSession) Get(ctx context.Context, key string) ([]byte, error) {
 	reply, err := s.leader.Get(ctx, key, s.readOptions...)
 	if err != nil {
 		return nil, err
 	}
 	if len(reply.Kvs) == 0 {
-		return nil, errors.New("key not found")
+		return nil, errNoKey
 	}
 	return reply.Kvs[0].Value, nil
 }
-
-func (s *etcdSession) Close() error { return s.leader.Close() }

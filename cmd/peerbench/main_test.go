@@ -121,6 +121,21 @@ func TestEachSystemTakesEachPlace(t *testing.T) {
 	}
 }
 
+func TestEachInterfaceIsComparedWithItsLike(t *testing.T) {
+	systems := []system{shoalSystem(), shoalHTTPSystem(), etcdHTTPSystem(), shoalGRPCSystem(), etcdGRPCSystem()}
+	var samples []sample
+	for i, rate := range []float64{1000, 300, 100, 400, 200} {
+		samples = append(samples, sample{System: systems[i].Name, Workload: "reads", OpsPerSecond: rate, footprint: footprint{PeakAnonBytes: []int64{0}}})
+	}
+	var ratios []float64
+	for _, r := range newReport(options{Workloads: []string{"reads"}}, systems, samples).Rows {
+		ratios = append(ratios, r.ShoalRatio)
+	}
+	if want := []float64{0, 0, 3, 0, 2}; !slices.Equal(ratios, want) {
+		t.Errorf("ratios %v, want %v", ratios, want)
+	}
+}
+
 func TestReportSumsUpTheRounds(t *testing.T) {
 	var samples []sample
 	for name, rates := range map[string][]float64{shoalName: {900, 100, 600}, "etcd": {400, 100, 150, 250}} {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -36,7 +37,7 @@ type row struct {
 	DriverCores     float64 `json:"driver_cores"`
 	TotalErrors     int64   `json:"total_errors"`
 	SampleError     string  `json:"sample_error,omitempty"`
-	// ShoalRatio is Shoal's throughput over this system's, if both have one.
+	// ShoalRatio is Shoal's throughput, by the same kind of interface, over this system's, if both have one.
 	ShoalRatio float64 `json:"shoal_ratio,omitempty"`
 }
 
@@ -47,18 +48,16 @@ func newReport(opts options, systems []system, samples []sample) *report {
 	}
 	for _, workload := range opts.Workloads {
 		rows := make([]row, len(systems))
-		var shoal float64
+		rates := map[string]float64{}
 		for i, sys := range systems {
 			rows[i] = summarize(slices.DeleteFunc(slices.Clone(samples), func(s sample) bool {
 				return s.Workload != workload || s.System != sys.Name
 			}))
-			if sys.Name == shoalName {
-				shoal = rows[i].OpsPerSecond
-			}
+			rates[sys.Name] = rows[i].OpsPerSecond
 		}
 		for i, r := range rows {
-			if r.System != shoalName && r.OpsPerSecond > 0 {
-				rows[i].ShoalRatio = shoal / r.OpsPerSecond
+			if shoal := cmp.Or(systems[i].versus, shoalName); r.System != shoal && r.OpsPerSecond > 0 {
+				rows[i].ShoalRatio = rates[shoal] / r.OpsPerSecond
 			}
 		}
 		rep.Rows = append(rep.Rows, rows...)

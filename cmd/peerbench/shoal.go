@@ -22,7 +22,7 @@ func shoalSystem() system {
 		Setup:  "Shoal at its defaults (N=3, Quorum, synced), one client",
 		Writes: "synced on 2 of 3 owners; not linearizable",
 		Reads:  "from 2 of 3 owners, so they see every acknowledged write",
-		start:  startShoal(),
+		start:  startShoal(connectShoal),
 	}
 }
 
@@ -30,17 +30,17 @@ func shoalSystem() system {
 func unhealedSystem() system {
 	s := shoalSystem()
 	s.Name, s.Setup = "shoal-unhealed", "Shoal with no hints, exchanges or epochs"
-	s.start = startShoal("--repair-interval=off", "--hint-bytes=off")
+	s.start = startShoal(connectShoal, "--repair-interval=off", "--hint-bytes=off")
 	return s
 }
 
-func startShoal(serveFlags ...string) func(context.Context, site) (cluster, error) {
+func startShoal(open func(context.Context, *procs.Shoal) (session, error), serveFlags ...string) func(context.Context, site) (cluster, error) {
 	return func(ctx context.Context, at site) (cluster, error) {
 		s, err := procs.StartShoal(ctx, procs.ShoalConfig{Binary: at.shoal, Dir: at.dir, Nodes: nodeCount, ServeFlags: serveFlags})
 		if err != nil {
 			return cluster{}, err
 		}
-		return cluster{s.Nodes, func(ctx context.Context) (session, error) { return connectShoal(ctx, s.Seeds()) }}, nil
+		return cluster{s.Nodes, func(ctx context.Context) (session, error) { return open(ctx, s) }}, nil
 	}
 }
 
@@ -49,10 +49,10 @@ type shoalSession struct {
 	bucket *client.Bucket
 }
 
-func connectShoal(ctx context.Context, seeds string) (session, error) {
+func connectShoal(ctx context.Context, s *procs.Shoal) (session, error) {
 	dialCtx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	c, err := client.Dial(dialCtx, seeds)
+	c, err := client.Dial(dialCtx, s.Seeds())
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os/exec"
 	"strings"
@@ -26,7 +27,9 @@ type system struct {
 	Writes string `json:"writes"` // what an acknowledged write promises
 	Reads  string `json:"reads"`  // what a read promises
 
-	needs string // a program that must be on PATH
+	// versus is the Shoal that it is compared with, if not the one with the Go client.
+	versus string
+	needs  string // a program that must be on PATH
 	// start returns a new, empty cluster, or leaves no process behind.
 	start func(context.Context, site) (cluster, error)
 }
@@ -49,6 +52,8 @@ type session interface {
 	Close() error
 }
 
+var errNoKey = errors.New("key not found")
+
 // led is a session that was pointed at the leader, and would be handicapped if
 // another node took over.
 type led interface {
@@ -56,7 +61,10 @@ type led interface {
 }
 
 func allSystems() []system {
-	return []system{shoalSystem(), unhealedSystem(), etcdSystem(), etcdLinearizableSystem(), natsSystem(), valkeySystem()}
+	return []system{
+		shoalSystem(), unhealedSystem(), etcdSystem(), etcdLinearizableSystem(), natsSystem(), valkeySystem(),
+		shoalHTTPSystem(), etcdHTTPSystem(), shoalGRPCSystem(), etcdGRPCSystem(),
+	}
 }
 
 func systemNames() string {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"github.com/shoal/shoal/client/wire"
@@ -11,7 +12,8 @@ import (
 
 // A problem is a reply that is not a success, in its JSON form.
 type problem struct {
-	status int
+	status        int
+	retryAfterSec int64
 
 	Code    string `json:"error"`
 	Message string `json:"message"`
@@ -49,17 +51,18 @@ func notFound(format string, args ...any) *problem {
 }
 
 func denied(format string, args ...any) *problem {
-	return newProblem(http.StatusForbidden, "denied", format, args...)
+	return problemOf(wire.Fail(wire.Code_DENIED, format, args...))
 }
 
 func internal(err error) *problem { return problemOf(wire.FailureOf(err, wire.Code_INTERNAL)) }
 
 var statuses = map[wire.Code]int{
 	wire.Code_INVALID:       http.StatusBadRequest,
+	wire.Code_DENIED:        http.StatusForbidden,
+	wire.Code_QUOTA:         http.StatusInsufficientStorage,
 	wire.Code_NO_BUCKET:     http.StatusNotFound,
 	wire.Code_PRECONDITION:  http.StatusPreconditionFailed,
 	wire.Code_TOO_LARGE:     http.StatusRequestEntityTooLarge,
-	wire.Code_BUSY:          http.StatusTooManyRequests,
 	wire.Code_UNAVAILABLE:   http.StatusServiceUnavailable,
 	wire.Code_INDETERMINATE: http.StatusGatewayTimeout,
 }
@@ -70,6 +73,12 @@ func problemOf(f *wire.Failure) *problem {
 		code = wire.Code_UNAVAILABLE
 	}
 	p := &problem{status: cmp.Or(statuses[code], http.StatusInternalServerError), Code: strings.ToLower(code.String()), Message: f.Message}
+	switch {
+	case f.Unauthenticated:
+		p.status = http.StatusUnauthorized
+	case code == wire.Code_BUSY || f.RetryAfterMs > 0:
+		p.status, p.retryAfterSec = http.StatusTooManyRequests, max((f.RetryAfterMs+999)/1000, 1)
+	}
 	if f.Needed > 0 {
 		p.Needed, p.Answered = f.Needed, &f.Answered
 	}
@@ -80,8 +89,8 @@ func problemOf(f *wire.Failure) *problem {
 }
 
 func (c *call) fail(p *problem) {
-	if p.status == http.StatusTooManyRequests {
-		c.w.Header().Set("Retry-After", "1")
+	if p.retryAfterSec > 0 {
+		c.w.Header().Set("Retry-After", strconv.FormatInt(p.retryAfterSec, 10))
 	}
 	if failed := c.send(p.status, http.StatusText(p.status), p); failed != nil {
 		http.Error(c.w, failed.Message, failed.status)

@@ -33,7 +33,7 @@ function showHealing(status) {
         Math.max(m.partitions - m.unsure_partitions, 0), m.partitions, "It counts for no read in those until it is done.")),
     task("Hints", hints ? stalled : "good", hints ? `${whole(hints)} waiting, ${size(sum(up, (m) => m.hint_bytes))}` : "none waiting", hintsPeak - hints, hintsPeak,
       `Writes kept for an owner that missed them. ${whole(count("hints_stored"))} stored, ${whole(count("hints_delivered"))} delivered, ${whole(count("hints_dropped"))} left to repair.`),
-    task("Repair", repaired === everyone ? "good" : stalled, `${repaired} of ${everyone} in step with all the others`, repaired, everyone,
+    task("Repair", repaired === everyone ? "good" : stalled, `${repaired} of ${everyone} have compared with all the others`, repaired, everyone,
       `Owners compare their trees. ${counted(count("exchanges"), "exchange")} mended ${counted(count("records_exchanged"), "record")} in ${size(count("exchange_bytes"))}; reads mended ${whole(count("read_repairs"))}.`),
     task(`Epoch ${status.epoch}`, swept === everyone ? "good" : stalled, `${swept} of ${everyone} swept`, swept, everyone,
       `Deleted keys free their space as epochs pass. ${whole(count("records_purged"))} purged.${swept < everyone ? ` Waiting for ${status.epoch_held_by.join(", ")}.` : ""}`),

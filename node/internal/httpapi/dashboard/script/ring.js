@@ -76,5 +76,6 @@ function showRing() {
     html("h3", {}, "Partitions owned"),
     status.members.map((m) => entry(m.up ? toneOf(status, m.name) : "var(--line)", m.up ? m.name : `${m.name} (down)`, (arc) => arc.owners.includes(m.name))),
     html("h3", {}, "On the rim"),
-    conditions.map((c) => entry(c.tone, c.name, (arc) => arc.condition === c)));
+    conditions.map((c) => entry(c.tone, c.name, (arc) => arc.condition === c)),
+    markedArc && html("div", {}, "● the chosen key"));
 }

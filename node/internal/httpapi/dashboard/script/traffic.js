@@ -52,12 +52,12 @@ function quantile(slots, q) {
 const readTone = "#2f7fe0", writeTone = "#8b5cd6";
 
 function showTraffic(now) {
-  plot("rate", now, short, [
+  plot("rate", now, linearAxis, short, [
     { name: "reads", tone: readTone, of: (s) => s.read },
     { name: "writes", tone: writeTone, of: (s) => s.write },
     { name: "failed", tone: "var(--bad)", of: (s) => s.failed },
   ]);
-  plot("latency", now, duration, [
+  plot("latency", now, logAxis, duration, [
     { name: "read p50", tone: readTone, of: (s) => quantile(s.latencies.read, 0.5) },
     { name: "p99", tone: "#9cc5f5", of: (s) => quantile(s.latencies.read, 0.99) },
     { name: "write p50", tone: writeTone, of: (s) => quantile(s.latencies.write, 0.5) },

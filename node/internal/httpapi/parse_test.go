@@ -1,0 +1,66 @@
+package httpapi
+
+import (
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/shoal/shoal/client/wire"
+)
+
+func FuzzALinkLeadsBackToItsKey(f *testing.F) {
+	for _, key := range []string{"a", "a//b/", ".", "a/../b", "%2F?#+ ", "\x00\xff", `a\..\b`} {
+		f.Add(key)
+	}
+	f.Fuzz(func(t *testing.T, key string) {
+		if key == "" {
+			return
+		}
+		link := keyLink(kvPath, "b", key)
+		resolved, err := (&url.URL{Path: "/"}).Parse(link)
+		if err != nil {
+			t.Fatal(err)
+		}
+		c := call{r: &http.Request{Method: http.MethodGet, URL: resolved}}
+		if p := c.route(); p != nil || c.bucket != "b" || c.key != key {
+			t.Errorf("%q became %s, and then %q in %q: %v", key, link, c.key, c.bucket, p)
+		}
+	})
+}
+
+func FuzzTagsThatParseCanBeWrittenAgain(f *testing.F) {
+	for _, text := range []string{`*`, `"a"`, `W/"a", "b,c"`, `"a`, ``, `,`, `*, "a"`} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		list, p := parseTags(http.Header{ifMatchHeader: {text}}, ifMatchHeader)
+		if p != nil || list.star {
+			return
+		}
+		var lines []string
+		for _, tag := range list.weak {
+			lines = append(lines, `W/"`+tag+`"`)
+		}
+		for _, tag := range list.strong {
+			lines = append(lines, `"`+tag+`"`)
+		}
+		again, p := parseTags(http.Header{ifMatchHeader: lines}, ifMatchHeader)
+		if p != nil || !slices.Equal(again.weak, list.weak) || !slices.Equal(again.strong, list.strong) || 2*len(lines) != strings.Count(text, `"`) {
+			t.Errorf("%q gave %+v, and then %+v: %v", text, list, again, p)
+		}
+	})
+}
+
+func TestEveryFailureHasItsStatus(t *testing.T) {
+	for code := range wire.Code_name {
+		status := problemOf(&wire.Failure{Code: wire.Code(code)}).status
+		if (status == 500) != (wire.Code(code) == wire.Code_INTERNAL) || (status == 504) != (wire.Code(code) == wire.Code_INDETERMINATE) {
+			t.Errorf("%v is %d", wire.Code(code), status)
+		}
+	}
+	if p := problemOf(&wire.Failure{Code: wire.Code_QUOTA, RetryAfterMs: 1200}); p.status != 429 || p.retryAfterSec != 2 {
+		t.Errorf("a rate that is used up is %+v", p)
+	}
+}
