@@ -26,14 +26,15 @@ func (c *call) admit() *problem {
 	return nil
 }
 
-// isOwnHost ignores the port, which a tunnel changes.
+// isOwnHost ignores the port, which a tunnel changes. A request with no Host,
+// such as a load balancer's probe, is from no browser.
 func (s *Server) isOwnHost(hostPort string) bool {
 	host := (&url.URL{Host: hostPort}).Hostname()
 	if ip, err := netip.ParseAddr(host); err == nil && ip.IsLoopback() {
 		return true
 	}
 	is := func(own string) bool { return own != "" && strings.EqualFold(own, host) }
-	return is("localhost") || slices.ContainsFunc(s.options.Hosts, is)
+	return hostPort == "" || is("localhost") || slices.ContainsFunc(s.options.Hosts, is)
 }
 
 // Header values that replies share. Nothing appends to them in place, since

@@ -38,7 +38,9 @@ type version struct {
 }
 
 func (c *call) inspect() *problem {
-	found, err := c.member.Inspect(c.ctx, &wire.InspectRequest{Bucket: c.bucket, Key: []byte(c.key)})
+	ctx, cancel := c.timed()
+	defer cancel()
+	found, err := c.member.Inspect(ctx, &wire.InspectRequest{Bucket: c.bucket, Key: []byte(c.key)})
 	if err != nil {
 		return problemOf(wire.FailureOf(err, wire.Code_UNAVAILABLE))
 	}

@@ -55,6 +55,9 @@ type keyPage struct {
 
 // list fills a page from several scans, since each may come back short.
 func (c *call) list() *problem {
+	ctx, cancel := c.timed()
+	defer cancel()
+	c.ctx = ctx // one deadline for them all
 	page, limit := keyPage{Bucket: c.bucket, Links: links{"up": kvPath}}, cmp.Or(c.params.limit, defaultLimit)
 	q := &wire.ScanRequest{Bucket: c.bucket, Prefix: []byte(c.params.prefix), After: []byte(c.params.after), Consistency: c.params.consistency(), KeysOnly: true}
 	for scans := 0; scans < maxScans && len(page.Keys) < limit; scans++ {

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"net"
@@ -133,17 +134,24 @@ func (c *call) serve() *problem {
 	} else if !c.operation.whileBlank {
 		return problemOf(wire.Blank())
 	}
-	if c.params.timeout > 0 {
-		var cancel context.CancelFunc
-		c.ctx, cancel = context.WithTimeout(c.ctx, c.params.timeout)
-		defer cancel()
-	}
 	return c.operation.serve(c)
 }
 
-// ask puts a request to the coordinator.
+// timed returns a context that ends once the request's timeout has passed from now.
+func (c *call) timed() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(c.ctx, cmp.Or(c.params.timeout, wire.DefaultTimeout))
+}
+
+// ask puts a request to the coordinator. Its time runs from here, so a slow
+// upload uses none of it.
 func ask[R any](c *call, method wire.Method, q wire.Message) (*R, *problem) {
-	reply, f := unary.Call[R](c.ctx, c.member, method, q)
+	ctx := c.ctx
+	if c.params.timeout > 0 { // the default needs no context of its own
+		var cancel context.CancelFunc
+		ctx, cancel = c.timed()
+		defer cancel()
+	}
+	reply, f := unary.Call[R](ctx, c.member, method, q)
 	if f != nil {
 		return nil, problemOf(f)
 	}

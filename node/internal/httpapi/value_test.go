@@ -188,7 +188,8 @@ func TestStalledCallersAreBoundedAndDropped(t *testing.T) {
 }
 
 func TestForeignPagesAreRefused(t *testing.T) {
-	onOneNode(t, func(_ *testing.T, web caller) {
+	onOneNode(t, func(t *testing.T, web caller) {
+		wantStatus(t, web.begin("GET /readyz HTTP/1.0\r\n\r\n"), 200)
 		for _, header := range []string{
 			"Host: other.example", "Host: localhost.other.example:7422", "Host: 127.0.0.1.other.example", "Host: 192.0.2.1",
 			"Origin: http://other.example", "Origin: null", "Origin: http://localhost:3000", "Origin: http://" + web.addr + ".other.example",

@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -49,7 +48,7 @@ func (c *call) put() *problem {
 
 // reserve waits a little for room to read a large body into.
 func (c *call) reserve(bytes int64) *problem {
-	ctx, cancel := context.WithTimeout(c.r.Context(), cmp.Or(c.params.timeout, wire.DefaultTimeout))
+	ctx, cancel := c.timed()
 	defer cancel()
 	if c.server.uploads.Acquire(ctx, bytes) != nil {
 		return problemOf(wire.Fail(wire.Code_BUSY, "the node is receiving too many large values; retry later"))
