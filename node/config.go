@@ -37,6 +37,9 @@ type Config struct {
 	// Gossip is the address of gossip, on both TCP and UDP. The default is the
 	// port after Listen's.
 	Gossip string
+	// HTTP is the address of the HTTP API and the dashboard, or NoHTTP. The
+	// default is the port after Gossip's, or a free one if either of those is 0.
+	HTTP string
 	// Advertise is the gRPC address that others are told. The default is Listen.
 	Advertise string
 	// AdvertiseGossip is the same for Gossip, as IP:PORT.
@@ -128,7 +131,10 @@ func (c *Config) check() error {
 	if _, err := netip.ParseAddrPort(c.AdvertiseGossip); err != nil && c.AdvertiseGossip != "" {
 		return fmt.Errorf("the advertised gossip address %q is not IP:PORT", c.AdvertiseGossip)
 	}
-	if _, _, err := splitLoopback(c.Gossip); err != nil || c.Advertise == "" {
+	if _, _, err := splitLoopback(c.Gossip); err != nil {
+		return err
+	}
+	if err := c.checkHTTP(); err != nil || c.Advertise == "" {
 		return err
 	}
 	_, _, err = split(c.Advertise)

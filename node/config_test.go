@@ -37,6 +37,9 @@ func TestABadConfigIsRefusedBeforeAnythingIsBoundOrMade(t *testing.T) {
 		{func(c *node.Config) { c.Listen = "127.0.0.1" }, "HOST:PORT"},
 		{func(c *node.Config) { c.Listen = "127.0.0.1:65536" }, "65535"},
 		{func(c *node.Config) { c.Listen = "127.0.0.1:65535" }, "65535"}, // no room for gossip
+		{func(c *node.Config) { c.Listen = "127.0.0.1:65534" }, "HTTP"},
+		{func(c *node.Config) { c.HTTP = "0.0.0.0:7422" }, "only loopback"},
+		{func(c *node.Config) { c.HTTP = "none" }, "HOST:PORT"},
 		{func(c *node.Config) { c.Advertise = "nowhere" }, "HOST:PORT"},
 		{func(c *node.Config) { c.AdvertiseGossip = "name:7421" }, "IP:PORT"},
 		{func(c *node.Config) { c.Name = "" }, "name"},
@@ -71,7 +74,7 @@ func TestAPortInUseIsNamedAndNothingStaysHeld(t *testing.T) {
 	}
 	start(t, c)
 
-	// Gossip's packets are bound last, so the two stream ports must be let go.
+	// Gossip's packets are bound after its streams, so the two stream ports must be let go.
 	onSite(t, func(t *testing.T, s *site) {
 		c := s.config("a", "127.0.1.1")
 		packets, err := c.Network.ListenPacket("127.0.1.1:7421")
@@ -79,5 +82,25 @@ func TestAPortInUseIsNamedAndNothingStaysHeld(t *testing.T) {
 		wantWords(t, startError(t, c), "gossip", "127.0.1.1:7421", "in use")
 		must(t, packets.Close())
 		start(t, c)
+	})
+}
+
+func TestHTTPFollowsGossipUnlessItIsMovedOrOff(t *testing.T) {
+	onSite(t, func(t *testing.T, s *site) {
+		c := s.config("a", "127.0.1.1")
+		squatter, err := c.Network.Listen("127.0.1.1:7422")
+		must(t, err)
+		wantWords(t, startError(t, c), "HTTP", "127.0.1.1:7422", "in use")
+		must(t, squatter.Close())
+		for _, test := range []struct{ gossip, http, want string }{
+			{"", "", "127.0.1.1:7422"}, {"127.0.1.1:9000", "", "127.0.1.1:9001"}, {"", "127.0.1.1:80", "127.0.1.1:80"}, {"", node.NoHTTP, ""},
+		} {
+			c.Gossip, c.HTTP = test.gossip, test.http
+			n := start(t, c)
+			if n.HTTPAddr() != test.want {
+				t.Errorf("%+v: HTTP is at %q", test, n.HTTPAddr())
+			}
+			must(t, n.Close())
+		}
 	})
 }

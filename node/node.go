@@ -14,6 +14,7 @@ import (
 	"github.com/shoal/shoal/node/internal/epoch"
 	"github.com/shoal/shoal/node/internal/gossip"
 	"github.com/shoal/shoal/node/internal/grpcapi"
+	"github.com/shoal/shoal/node/internal/httpapi"
 	"github.com/shoal/shoal/node/internal/peerapi"
 	"github.com/shoal/shoal/node/internal/roster"
 	"github.com/shoal/shoal/node/internal/statefile"
@@ -32,6 +33,9 @@ type Node struct {
 	sockets  gossip.Sockets
 	server   *grpcapi.Server
 	peerAPI  *peerapi.Service
+
+	http         *httpapi.Server
+	httpListener net.Listener // nil if HTTP is off
 
 	mu     sync.Mutex
 	member *member // nil while blank
@@ -71,6 +75,9 @@ func (n *Node) open() error {
 	}
 	n.listener = listener
 	if n.sockets, err = listenForGossip(c.Network, c.Gossip); err != nil {
+		return err
+	}
+	if err := n.listenForHTTP(); err != nil {
 		return err
 	}
 	n.self = cluster.Member{
@@ -129,7 +136,8 @@ func (n *Node) become(config *cluster.Config) (err error) {
 	}
 	n.peerAPI.Open(&n.member.Member)
 	n.server.Open(n.member.Admin)
-	n.config.Logger.Info("serving", "addr", n.Addr(), "cluster", config.Cluster, "members", len(config.Members))
+	n.http.Open(n.member.Admin)
+	n.config.Logger.Info("serving", "addr", n.Addr(), "http", n.HTTPAddr(), "cluster", config.Cluster, "members", len(config.Members))
 	return nil
 }
 
@@ -141,6 +149,9 @@ func (n *Node) run(ctx context.Context) {
 	mayJoin, stopJoining := context.WithCancel(ctx)
 	joining.Go(func() { n.join(mayJoin) })
 	wg.Go(func() { served <- n.server.Serve(n.listener) })
+	if n.httpListener != nil {
+		wg.Go(func() { n.fail(n.http.Serve(n.httpListener)) })
+	}
 	for check := time.NewTicker(time.Second); n.failure == nil && ctx.Err() == nil; {
 		select {
 		case <-ctx.Done():
@@ -166,6 +177,10 @@ func (n *Node) run(ctx context.Context) {
 
 // close undoes as much of Start as was done.
 func (n *Node) close() error {
+	if n.httpListener != nil {
+		n.http.Stop()
+		n.httpListener.Close()
+	}
 	if n.server != nil {
 		n.server.Stop() // waits for its handlers, so there is no install after it
 	}

@@ -20,6 +20,21 @@ type Request struct {
 
 	id      uint64
 	replyTo replier
+	watcher Watcher
+	watched time.Time
+}
+
+// A Watcher hears how requests end. It must not block.
+type Watcher interface {
+	Answered(method wire.Method, failure *wire.Failure, took time.Duration)
+}
+
+// Watch has w told of the reply to each request, and of the time from now until then.
+func Watch(requests []Request, w Watcher) {
+	now := time.Now()
+	for i := range requests {
+		requests[i].watcher, requests[i].watched = w, now
+	}
 }
 
 type replier interface {
@@ -29,6 +44,9 @@ type replier interface {
 // Reply answers r with body, unless failure is set. It never blocks. The body
 // must not change afterwards.
 func (r *Request) Reply(body wire.Message, failure *wire.Failure) {
+	if r.watcher != nil {
+		r.watcher.Answered(r.Method, failure, time.Since(r.watched))
+	}
 	r.replyTo.reply(r.id, r.Method, body, failure)
 }
 
@@ -99,7 +117,7 @@ func (sn *session) receive(s Stream, in *inbox, handle func([]Request)) error {
 			}
 			const farthest = math.MaxInt64 / int64(time.Microsecond)
 			deadline := time.Duration(min(int64(h.deadline)+f.ClockUs, farthest)) * time.Microsecond
-			requests = append(requests, Request{wire.Method(h.kind), body, sn.began.Add(deadline), h.id, sn})
+			requests = append(requests, Request{Method: wire.Method(h.kind), Body: body, Deadline: sn.began.Add(deadline), id: h.id, replyTo: sn})
 		})
 		if err != nil {
 			return err

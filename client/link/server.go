@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -54,11 +55,12 @@ func (srv *Server) Call(ctx context.Context, method wire.Method, body wire.Messa
 	srv.asked.Add(1)
 	defer srv.answered.Add(1)
 	deadline, ok := ctx.Deadline()
+	var late <-chan time.Time
 	if !ok {
-		var cancel context.CancelFunc
-		deadline = time.Now().Add(wire.DefaultTimeout)
-		ctx, cancel = context.WithDeadline(ctx, deadline)
-		defer cancel()
+		// A timer costs less than a context, which would register with its parent.
+		timer := time.NewTimer(wire.DefaultTimeout)
+		defer timer.Stop()
+		deadline, late = time.Now().Add(wire.DefaultTimeout), timer.C
 	}
 	type reply struct {
 		body    wire.Message
@@ -70,11 +72,13 @@ func (srv *Server) Call(ctx context.Context, method wire.Method, body wire.Messa
 	case r := <-done:
 		return r.body, r.failure
 	case <-ctx.Done():
-		if method.Writes() {
-			return nil, wire.Fail(wire.Code_INDETERMINATE, "%v", ctx.Err())
-		}
-		return nil, wire.Fail(wire.Code_UNAVAILABLE, "%v", ctx.Err())
+	case <-late:
 	}
+	cause := cmp.Or(ctx.Err(), context.DeadlineExceeded)
+	if method.Writes() {
+		return nil, wire.Fail(wire.Code_INDETERMINATE, "%v", cause)
+	}
+	return nil, wire.Fail(wire.Code_UNAVAILABLE, "%v", cause)
 }
 
 const (

@@ -29,7 +29,8 @@ func devCommand() *cobra.Command {
 		Short: "Run a local cluster in one process",
 		Long: `Run a local cluster in one process, until Ctrl-C.
 
-Node i listens on 127.0.0.1 at --port + 10*i, and gossips on the port after that.
+Node i listens on 127.0.0.1 at --port + 10*i, gossips on the next port, and
+serves HTTP and the dashboard on the one after.
 The data stays in --data, and the next run carries on from it.`,
 		Example: `  shoal dev
   shoal dev --nodes 5 --data /tmp/five --port 8420`,
@@ -128,6 +129,7 @@ func describeDev(nodes []*node.Node, shape devShape, dir string) string {
 		flag = " --addr " + addr
 	}
 	return strings.Join(append(lines,
+		"", "Dashboard and HTTP API: http://"+nodes[0].HTTPAddr()+"/",
 		"", "Try, in another terminal:", "  shoal put motd hello"+flag, "  shoal get motd"+flag,
 		"", "Ctrl-C stops the cluster and keeps its data."), "\n")
 }

@@ -139,7 +139,7 @@ func TestDevKeepsEveryByteThroughSIGKILL(t *testing.T) {
 			t.Errorf("%s: %v, %s", misfit, cmd.ProcessState, said)
 		}
 	}
-	dev = startUntil(t, hint, nil, args...)
+	dev = startUntil(t, "http://"+procs.Loopback(port+2)+"/", nil, args...)
 	checkExport(t, files, addr)
 	must(t, dev.Stop(t.Context()))
 }
@@ -186,7 +186,7 @@ func TestImportOutlivesAMember(t *testing.T) {
 
 func TestServeTakesVariablesAndStopsCleanly(t *testing.T) {
 	t.Parallel()
-	port, err := procs.FreePorts(2)
+	port, err := procs.FreePorts(3)
 	must(t, err)
 	addr, profile := procs.Loopback(port), filepath.Join(t.TempDir(), "cpu")
 	serve := startUntil(t, addr, []string{"SHOAL_NAME=solo", "SHOAL_DATA=" + t.TempDir(), "SHOAL_ZONE=unused", "SHOAL_LISTEN=" + addr},

@@ -26,7 +26,7 @@ func TestScripts(t *testing.T) {
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			// No script may reach the default port, where a real cluster may be.
-			port, err := procs.FreePorts(2)
+			port, err := procs.FreePorts(3)
 			env.Setenv("PORT", strconv.Itoa(port))
 			env.Setenv("SHOAL_ADDR", procs.Loopback(port))
 			env.Setenv("SHOAL_LISTEN", procs.Loopback(port))

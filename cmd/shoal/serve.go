@@ -51,6 +51,7 @@ its keys and exits by itself, with status 0.`,
 	flags.StringVar(&cfg.Dir, "data", "", "the data `directory`, made if it is missing")
 	flags.StringVar(&cfg.Listen, "listen", node.DefaultListen, "the `HOST:PORT` for clients and members")
 	flags.StringVar(&cfg.Gossip, "gossip", "", "the `HOST:PORT` for gossip, TCP and UDP (default: the port after --listen)")
+	flags.StringVar(&cfg.HTTP, "http", "", "the `HOST:PORT` for the HTTP API and the dashboard, or off (default: the port after --gossip)")
 	flags.StringVar(&cfg.Advertise, "advertise", "", "the `HOST:PORT` at which others reach --listen; it may be a DNS name (default: --listen)")
 	flags.StringVar(&cfg.AdvertiseGossip, "advertise-gossip", "", "the `IP:PORT` at which others reach --gossip (default: --gossip)")
 	flags.StringSliceVar(&cfg.Join, "join", nil, "the `HOST:PORT` of a member, or several, through which a blank node joins, and a member finds others that have moved")

@@ -29,6 +29,7 @@ const (
 	frontGossipPort
 	listenPort
 	gossipPort
+	_ // HTTP
 	portCount
 )
 

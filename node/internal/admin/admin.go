@@ -14,6 +14,7 @@ import (
 	"github.com/shoal/shoal/node/internal/rebalance"
 	"github.com/shoal/shoal/node/internal/replica"
 	"github.com/shoal/shoal/node/internal/roster"
+	"github.com/shoal/shoal/ring"
 )
 
 // An Admin looks at the parts of one member.
@@ -32,6 +33,30 @@ type Admin struct {
 // Do serves one request of a client that has no link. The reply may be nil.
 func (a *Admin) Do(ctx context.Context, method wire.Method, q wire.Message) (wire.Message, *wire.Failure) {
 	return a.Links.Call(ctx, method, q, a.Serve)
+}
+
+// Layout returns what clients may know of the config.
+func (a *Admin) Layout() *wire.LayoutReply {
+	v := a.Roster.View()
+	layout := v.ForClients(a.Self.ID, func(id ring.ID) string {
+		if id == a.Self.ID {
+			return a.Self.Addr
+		}
+		return v.Peers.Get(id).Addr()
+	})
+	layout.Draining = a.Links.Draining()
+	return layout
+}
+
+// Unready says why clients should use another member, or is nil.
+func (a *Admin) Unready() *wire.Failure {
+	if err := a.Store.Err(); err != nil {
+		return replica.Failure(err)
+	}
+	if a.Links.Draining() {
+		return wire.Stopping()
+	}
+	return a.Epochs.Refusal()
 }
 
 // askTimeout is how long status and inspect wait for a member.

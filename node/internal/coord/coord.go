@@ -12,6 +12,7 @@ import (
 	"github.com/shoal/shoal/node/internal/epoch"
 	"github.com/shoal/shoal/node/internal/replica"
 	"github.com/shoal/shoal/node/internal/roster"
+	"github.com/shoal/shoal/node/internal/traffic"
 	"github.com/shoal/shoal/node/internal/walltime"
 	"github.com/shoal/shoal/node/internal/work"
 	"github.com/shoal/shoal/ring"
@@ -34,6 +35,9 @@ type Options struct {
 // A Coordinator serves the methods of KV.Link.
 type Coordinator struct {
 	Options
+	// Traffic counts the requests that came to Serve.
+	Traffic *traffic.Meter
+
 	signer       *vclock.Signer
 	tasks, scans *work.Tasks // the first for requests that are forwarded, or wait for a config
 	hedges       budget
@@ -48,7 +52,7 @@ type Coordinator struct {
 func New(o Options) *Coordinator {
 	return &Coordinator{
 		Options: o, signer: vclock.NewSigner([]byte(o.Roster.Config().Secret)), tasks: work.NewTasks(), scans: work.NewTasks(),
-		rounds: rounds{waiting: map[queueKey][]*increment{}},
+		Traffic: traffic.NewMeter(), rounds: rounds{waiting: map[queueKey][]*increment{}},
 	}
 }
 
@@ -59,7 +63,10 @@ func (c *Coordinator) Close() {
 }
 
 // Serve queues requests from a client.
-func (c *Coordinator) Serve(requests []link.Request) { c.queue(requests, passage{}) }
+func (c *Coordinator) Serve(requests []link.Request) {
+	link.Watch(requests, c.Traffic)
+	c.queue(requests, passage{})
+}
 
 // ServeForwarded queues requests from another member.
 func (c *Coordinator) ServeForwarded(requests []link.Request) {

@@ -15,11 +15,14 @@ import (
 	"github.com/shoal/shoal/client/link"
 	"github.com/shoal/shoal/client/wire"
 	"github.com/shoal/shoal/node/internal/admin"
-	"github.com/shoal/shoal/ring"
 )
 
 // maxStreams limits the calls in progress on one connection.
 const maxStreams = 1024
+
+// streamWorkers goroutines are kept for calls, and any more are made as needed.
+// Growing a new one's stack is a sixth of the cost of a unary read.
+const streamWorkers = 256
 
 // handshakeTimeout also bounds Stop, which waits for connections that say nothing.
 const handshakeTimeout = 2 * time.Second
@@ -39,6 +42,7 @@ func New() *Server {
 		grpc.MaxConcurrentStreams(maxStreams),
 		grpc.StaticStreamWindowSize(link.WindowBytes),
 		grpc.StaticConnWindowSize(link.WindowBytes),
+		grpc.NumStreamWorkers(streamWorkers),
 		grpc.WaitForHandlers(true),
 		grpc.ConnectionTimeout(handshakeTimeout),
 	)}
@@ -87,15 +91,7 @@ func (k kv) Layout(context.Context, *wire.LayoutRequest) (*wire.LayoutReply, err
 	if err != nil {
 		return nil, err
 	}
-	v := m.Roster.View()
-	layout := v.ForClients(m.Self.ID, func(id ring.ID) string {
-		if id == m.Self.ID {
-			return m.Self.Addr
-		}
-		return v.Peers.Get(id).Addr()
-	})
-	layout.Draining = m.Links.Draining()
-	return layout, nil
+	return m.Layout(), nil
 }
 
 func (k kv) Get(ctx context.Context, q *wire.GetRequest) (*wire.Entry, error) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"google.golang.org/protobuf/encoding/protojson"
 
@@ -171,4 +172,16 @@ func TestABlankNodeIsHealthyButNotReady(t *testing.T) {
 	_, err = node.Init(t.Context(), []string{n.Addr()}, node.InitOptions{})
 	must(t, err)
 	web.get("/readyz").want(200)
+}
+
+func TestADrainingNodeIsUnreadyAndStillServes(t *testing.T) {
+	chaos.Run(t, chaos.Config{Nodes: 1}, func(t *testing.T, c *chaos.Cluster) {
+		web, stopped := at(t, c, 0), make(chan error)
+		go func() { stopped <- c.Node(0).Shutdown(t.Context()) }()
+		synctest.Wait()
+		web.get("/readyz").wantError(503, "unavailable", "stopping")
+		web.get("/healthz").want(200)
+		web.do("PUT "+keys+"k", "v").want(204)
+		must(t, <-stopped)
+	})
 }

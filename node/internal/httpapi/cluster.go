@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"maps"
 	"net/http"
 	"slices"
@@ -106,7 +107,7 @@ func arcsOf(t *ring.Table, names map[ring.ID]string) []arc {
 	for p := range ring.Partition(ring.Partitions) {
 		var owners []string
 		for _, id := range t.Owners(p) {
-			owners = append(owners, names[id])
+			owners = append(owners, cmp.Or(names[id], id.String())) // a lost member has no name in a layout
 		}
 		joined := strings.Join(owners, " ")
 		byOwners[joined] = arc{owners, append(byOwners[joined].Partitions, int(p))}

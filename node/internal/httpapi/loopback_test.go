@@ -3,8 +3,11 @@
 package httpapi_test
 
 import (
+	"strings"
 	"testing"
+	"time"
 
+	"github.com/shoal/shoal/client/link"
 	"github.com/shoal/shoal/node"
 )
 
@@ -19,5 +22,12 @@ func onLoopback(t *testing.T, names ...string) (nodes []*node.Node) {
 	}
 	_, err := node.Init(t.Context(), addrs, node.InitOptions{})
 	must(t, err)
+	web := newCaller(t, nodes[0].HTTPAddr(), link.DialTCP)
+	for tries := 0; !strings.Contains(web.get("/v1/status").body, `"all_up": true`); tries++ {
+		if tries == 1000 {
+			t.Fatal("the members never all reached each other")
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
 	return nodes
 }

@@ -49,7 +49,7 @@ func (c *call) get() *problem {
 // nameEntry sets the headers with which a later write can refer to e.
 func nameEntry(h http.Header, e *wire.Entry) {
 	h[versionHeader] = []string{e.Version}
-	if len(e.Values) > 0 && e.Tag != "" {
+	if len(e.Values) > 0 {
 		h["Etag"] = []string{`"` + e.Tag + `"`}
 	}
 }

@@ -14,7 +14,6 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/shoal/shoal/client/wire"
-	"github.com/shoal/shoal/node/internal/unary"
 )
 
 const (
@@ -30,8 +29,9 @@ const (
 
 // A Member is a node that is in a cluster.
 type Member interface {
-	unary.Coordinator
-	// Unready says why the member serves no requests, or is nil.
+	// Do serves one request. The reply is nil if the method has none.
+	Do(context.Context, wire.Method, wire.Message) (wire.Message, *wire.Failure)
+	// Unready says why clients should use another member, or is nil.
 	Unready() *wire.Failure
 	Layout() *wire.LayoutReply
 	Status(context.Context) *wire.ClusterStatus
@@ -143,7 +143,7 @@ func (c *call) timed() (context.Context, context.CancelFunc) {
 }
 
 // ask puts a request to the coordinator. Its time runs from here, so a slow
-// upload uses none of it.
+// upload uses none of it. The reply to an overwrite is nil.
 func ask[R any](c *call, method wire.Method, q wire.Message) (*R, *problem) {
 	ctx := c.ctx
 	if c.params.timeout > 0 { // the default needs no context of its own
@@ -151,9 +151,10 @@ func ask[R any](c *call, method wire.Method, q wire.Message) (*R, *problem) {
 		ctx, cancel = c.timed()
 		defer cancel()
 	}
-	reply, f := unary.Call[R](ctx, c.member, method, q)
+	reply, f := c.member.Do(ctx, method, q)
 	if f != nil {
 		return nil, problemOf(f)
 	}
-	return reply, nil
+	typed, _ := any(reply).(*R)
+	return typed, nil
 }

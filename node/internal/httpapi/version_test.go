@@ -31,10 +31,10 @@ func TestConditionalWrites(t *testing.T) {
 		a, b := at(t, c, 0), at(t, c, 1)
 		const put, del = "PUT " + keys + "k", "DELETE " + keys + "k"
 		a.do(put, "lost", "If-Match: *").wantError(412, "precondition")
-		a.do(put, "one", "If-None-Match: *").want(204)
+		created := a.do(put, "one", "If-None-Match: *").want(204)
 		b.do(put, "lost", "If-None-Match: *").wantError(412, "precondition")
 
-		one := a.get(keys + "k").wantValue("one")
+		one := a.get(keys+"k").wantValue("one").wantHeader("ETag", created.header.Get("ETag"))
 		b.do(put, "lost", "If-Match: W/"+one.header.Get("ETag")).wantError(412, "precondition")
 		b.do(put, "lost", "If-Match: *", "If-None-Match: *").wantError(412, "precondition")
 		b.do(put, "two", `If-Match: "other"`, one.as("If-Match", "ETag")).want(204)
@@ -94,7 +94,7 @@ func TestAVersionIsNotGivenForValuesThatWereNotSeen(t *testing.T) {
 		web.do("DELETE "+keys+"k", "", mine).want(204).wantHeader("Shoal-Siblings", "1").wantHeader("Shoal-Version", "")
 		web.get(keys + "k").wantValue("theirs")
 
-		web.do(put, "theirs", absent).want(204).wantHeader("Shoal-Siblings", "2")
+		web.do(put, "theirs", absent).want(204).wantHeader("Shoal-Siblings", "")
 		web.get(keys + "k").wantValue("theirs") // equal siblings are no conflict
 	})
 }

@@ -1,10 +1,12 @@
 package httpapi
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/shoal/shoal/client/wire"
@@ -40,17 +42,17 @@ func (c *call) put() *problem {
 	if p != nil {
 		return p
 	}
-	return c.write(wire.MethodPut, 1, &wire.PutRequest{
+	return c.write(wire.MethodPut, func(v *wire.Value) bool { return !bytes.Equal(v.Data, body) }, &wire.PutRequest{
 		Bucket: c.bucket, Key: []byte(c.key), Consistency: c.params.consistency(), Version: version, Condition: condition,
 		NoSync: c.params.noSync, Value: body, ContentType: h.Get("Content-Type"), TtlMs: c.params.ttlMs,
 	})
 }
 
 // reserve waits a little for room to read a large body into.
-func (c *call) reserve(bytes int64) *problem {
+func (c *call) reserve(size int64) *problem {
 	ctx, cancel := c.timed()
 	defer cancel()
-	if c.server.uploads.Acquire(ctx, bytes) != nil {
+	if c.server.uploads.Acquire(ctx, size) != nil {
 		return problemOf(wire.Fail(wire.Code_BUSY, "the node is receiving too many large values; retry later"))
 	}
 	return nil
@@ -77,21 +79,21 @@ func (c *call) delete() *problem {
 	if p != nil {
 		return p
 	}
-	return c.write(wire.MethodDelete, 0, &wire.DeleteRequest{
+	return c.write(wire.MethodDelete, func(*wire.Value) bool { return true }, &wire.DeleteRequest{
 		Bucket: c.bucket, Key: []byte(c.key), Consistency: c.params.consistency(), Version: version, Condition: condition, NoSync: c.params.noSync,
 	})
 }
 
-// write makes a request that itself leaves the given number of values. If more
-// are left, the caller has not seen them, and must not get their version.
-func (c *call) write(method wire.Method, ownValues int, q wire.Message) *problem {
+// write gives the key's new version, unless that covers a value which the caller
+// has not seen, and would replace with its next write.
+func (c *call) write(method wire.Method, unseen func(*wire.Value) bool, q wire.Message) *problem {
 	e, p := ask[wire.Entry](c, method, q)
 	if p != nil {
 		return p
 	}
-	if len(e.Values) > ownValues {
+	if slices.ContainsFunc(e.GetValues(), unseen) {
 		c.w.Header().Set("Shoal-Siblings", strconv.Itoa(len(e.Values)))
-	} else if e.Version != "" {
+	} else if e.GetVersion() != "" {
 		nameEntry(c.w.Header(), e)
 	}
 	c.w.WriteHeader(http.StatusNoContent)
