@@ -3,7 +3,6 @@ package node_test
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -12,7 +11,6 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/shoal/shoal/client"
-	"github.com/shoal/shoal/client/addwins"
 	"github.com/shoal/shoal/client/wire"
 )
 
@@ -65,11 +63,9 @@ func TestUnaryCallsTakeConditionsAndGiveTags(t *testing.T) {
 }
 
 func TestCountersAndUpdatesLoseNothingWhileOwnersComeAndGo(t *testing.T) {
-	type set = addwins.Set[int64]
 	type key struct {
-		*client.Bucket
-		name         string
-		counted, ids atomic.Int64
+		bucket, name     string
+		counted, updated atomic.Int64
 	}
 	onSite(t, func(t *testing.T, s *site) {
 		_, nodes := three(s)
@@ -78,7 +74,7 @@ func TestCountersAndUpdatesLoseNothingWhileOwnersComeAndGo(t *testing.T) {
 		must(t, c.EnsureBucket(t.Context(), "single", client.BucketConfig{N: 1}))
 		var keys []*key
 		for i := range 8 {
-			keys = append(keys, &key{Bucket: c.Bucket([]string{"default", "single"}[i%2]), name: fmt.Sprint(i)})
+			keys = append(keys, &key{bucket: []string{"default", "single"}[i%2], name: fmt.Sprint(i)})
 		}
 		// Messages take time, so that a change of layout meets writes in flight.
 		for from := range 4 {
@@ -102,15 +98,18 @@ func TestCountersAndUpdatesLoseNothingWhileOwnersComeAndGo(t *testing.T) {
 				}
 			})
 		}
-		for _, k := range slices.Concat(keys, keys) {
-			repeat(func() error {
-				k.counted.Add(1)
-				return errorOf(k.Incr(t.Context(), "n"+k.name, 1))
-			})
-			repeat(func() error {
-				id := k.ids.Add(1)
-				return errorOf(client.Typed(k.Bucket, set.Merge).Update(t.Context(), "s"+k.name, func(s *set) error { s.Add(id); return nil }))
-			})
+		for _, through := range []*client.Client{c, s.dial(nodes[1].Addr(), client.Prefer("b"))} {
+			for _, k := range keys {
+				b := through.Bucket(k.bucket)
+				repeat(func() error {
+					k.counted.Add(1)
+					return errorOf(b.Incr(t.Context(), "n"+k.name, 1))
+				})
+				repeat(func() error {
+					k.updated.Add(1)
+					return errorOf(client.Typed[int](b, nil).Update(t.Context(), k.name, func(n *int) error { *n++; return nil }))
+				})
+			}
 		}
 		s.joiner("d", "127.0.1.4", nodes[0])
 		awaitMembers(t, c, 4)
@@ -120,10 +119,8 @@ func TestCountersAndUpdatesLoseNothingWhileOwnersComeAndGo(t *testing.T) {
 		wg.Wait()
 
 		for _, k := range keys {
-			wantValue(t, k.Bucket, "n"+k.name, fmt.Sprint(k.counted.Load()))
-			if s, err := client.Typed(k.Bucket, set.Merge).Get(t.Context(), "s"+k.name); err != nil || int64(s.Len()) != k.ids.Load() {
-				t.Errorf("set %s has %d of %d items; error %v", k.name, s.Len(), k.ids.Load(), err)
-			}
+			wantValue(t, c.Bucket(k.bucket), "n"+k.name, fmt.Sprint(k.counted.Load()))
+			wantValue(t, c.Bucket(k.bucket), k.name, fmt.Sprint(k.updated.Load()))
 		}
 	})
 }

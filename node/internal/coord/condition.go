@@ -47,6 +47,10 @@ func (w *write) guarded(g guard) *wire.Failure {
 	if !w.owner || w.inOrder && !w.forwarded && w.owners[0] != w.Self.ID {
 		return w.forward(begin)
 	}
+	if wait := w.handover(); wait > 0 {
+		w.postpone(wait)
+		return nil
+	}
 	return begin()
 }
 

@@ -77,6 +77,7 @@ func (c *Coordinator) ServeForwarded(requests []link.Request) {
 type passage struct {
 	forwarded bool   // by another member, so it goes no further
 	refreshed bool   // the member has since made sure that its config is current
+	waited    bool   // for the key's former first owner
 	round     *round // whose request this is, if it is no client's
 }
 

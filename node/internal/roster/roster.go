@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/time/rate"
 
@@ -26,7 +27,14 @@ var ErrRemoved = errors.New("the node has been removed from its cluster")
 type View struct {
 	*cluster.Config
 	Peers      *peer.Set
+	LastChange Ended
 	superseded chan struct{}
+}
+
+// Ended is a layout change whose end this member has seen since it started.
+type Ended struct {
+	Layout *ring.Layout // the joint one
+	At     time.Time
 }
 
 // Superseded is closed once a later config is adopted.
@@ -81,7 +89,7 @@ func Open(config *cluster.Config, o Options) (*Roster, error) {
 		return nil, fmt.Errorf("%w; replace the member", err)
 	}
 	peers := peer.NewSet(peer.Options{Self: o.Self.ID, Dial: o.Dial, Config: r.Config, Log: o.Log})
-	v := &View{config, peers.For(config), make(chan struct{})}
+	v := &View{Config: config, Peers: peers.For(config), superseded: make(chan struct{})}
 	r.view.Store(v)
 	r.adopted.Store(v)
 	return r, nil
@@ -149,7 +157,10 @@ func (r *Roster) Adopt(ctx context.Context, c *cluster.Config) error {
 		return r.stop(ErrRemoved)
 	}
 	r.opts.Prepare(c)
-	next := &View{c, old.Peers.For(c), make(chan struct{})}
+	next := &View{Config: c, Peers: old.Peers.For(c), LastChange: old.LastChange, superseded: make(chan struct{})}
+	if old.Joint() && c.Since != old.Since {
+		next.LastChange = Ended{old.Layout(), time.Now()}
+	}
 	r.view.Store(next)
 	old.Peers.Close(next.Peers)
 	if err := r.opts.Settle(next); err != nil {
