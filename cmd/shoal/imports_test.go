@@ -17,7 +17,7 @@ var layers = []string{
 	"cmd/*", "client/examples/*",
 	"chaos/scenarios/*", "chaos", "chaos/*", "chaos/check", "chaos/history", "chaos/simdisk", "chaos/simnet",
 	"client/internal/solo", // a node for the tests of the client
-	"node", "node/internal/httpapi", "node/internal/httpapi/dashboard",
+	"node", "node/plan", "node/internal/httpapi", "node/internal/httpapi/dashboard",
 	"node/internal/grpcapi", "node/internal/peerapi", "node/internal/admin", "node/internal/rebalance",
 	"node/internal/coord", "node/internal/coord/quorum", "node/internal/epoch", "node/internal/replica",
 	"node/internal/roster", "node/internal/peer", "node/internal/gossip", "node/internal/cluster", "node/internal/cluster/paxos",
