@@ -2289,13 +2289,15 @@ func (x *Traffic_Method) GetLatencySumUs() uint64 {
 }
 
 type Copy_Version struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Dot           string                 `protobuf:"bytes,1,opt,name=dot,proto3" json:"dot,omitempty"`
-	Tombstone     bool                   `protobuf:"varint,2,opt,name=tombstone,proto3" json:"tombstone,omitempty"`
-	Value         []byte                 `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
-	ContentType   string                 `protobuf:"bytes,4,opt,name=content_type,json=contentType,proto3" json:"content_type,omitempty"`
-	WrittenMs     int64                  `protobuf:"varint,5,opt,name=written_ms,json=writtenMs,proto3" json:"written_ms,omitempty"`
-	ExpiresMs     int64                  `protobuf:"varint,6,opt,name=expires_ms,json=expiresMs,proto3" json:"expires_ms,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Dot         string                 `protobuf:"bytes,1,opt,name=dot,proto3" json:"dot,omitempty"`
+	Tombstone   bool                   `protobuf:"varint,2,opt,name=tombstone,proto3" json:"tombstone,omitempty"`
+	Value       []byte                 `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
+	ContentType string                 `protobuf:"bytes,4,opt,name=content_type,json=contentType,proto3" json:"content_type,omitempty"`
+	WrittenMs   int64                  `protobuf:"varint,5,opt,name=written_ms,json=writtenMs,proto3" json:"written_ms,omitempty"`
+	ExpiresMs   int64                  `protobuf:"varint,6,opt,name=expires_ms,json=expiresMs,proto3" json:"expires_ms,omitempty"`
+	// The value is one owner's part of a counter, in decimal.
+	Counter       bool `protobuf:"varint,7,opt,name=counter,proto3" json:"counter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2370,6 +2372,13 @@ func (x *Copy_Version) GetExpiresMs() int64 {
 		return x.ExpiresMs
 	}
 	return 0
+}
+
+func (x *Copy_Version) GetCounter() bool {
+	if x != nil {
+		return x.Counter
+	}
+	return false
 }
 
 type Copy_ClockEntry struct {
@@ -2611,7 +2620,7 @@ const file_shoal_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"Inspection\x12\x1c\n" +
 	"\tpartition\x18\x01 \x01(\rR\tpartition\x12&\n" +
-	"\x06copies\x18\x02 \x03(\v2\x0e.shoal.v1.CopyR\x06copies\"\xcd\x03\n" +
+	"\x06copies\x18\x02 \x03(\v2\x0e.shoal.v1.CopyR\x06copies\"\xe7\x03\n" +
 	"\x04Copy\x12\x16\n" +
 	"\x06member\x18\x01 \x01(\tR\x06member\x12\x19\n" +
 	"\bhint_for\x18\x02 \x01(\tR\ahintFor\x12\x16\n" +
@@ -2619,7 +2628,7 @@ const file_shoal_v1_admin_proto_rawDesc = "" +
 	"\x06unsure\x18\x04 \x01(\bR\x06unsure\x12\x14\n" +
 	"\x05error\x18\x05 \x01(\tR\x05error\x122\n" +
 	"\bversions\x18\x06 \x03(\v2\x16.shoal.v1.Copy.VersionR\bversions\x12/\n" +
-	"\x05clock\x18\a \x03(\v2\x19.shoal.v1.Copy.ClockEntryR\x05clock\x1a\xb0\x01\n" +
+	"\x05clock\x18\a \x03(\v2\x19.shoal.v1.Copy.ClockEntryR\x05clock\x1a\xca\x01\n" +
 	"\aVersion\x12\x10\n" +
 	"\x03dot\x18\x01 \x01(\tR\x03dot\x12\x1c\n" +
 	"\ttombstone\x18\x02 \x01(\bR\ttombstone\x12\x14\n" +
@@ -2628,7 +2637,8 @@ const file_shoal_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"written_ms\x18\x05 \x01(\x03R\twrittenMs\x12\x1d\n" +
 	"\n" +
-	"expires_ms\x18\x06 \x01(\x03R\texpiresMs\x1a4\n" +
+	"expires_ms\x18\x06 \x01(\x03R\texpiresMs\x12\x18\n" +
+	"\acounter\x18\a \x01(\bR\acounter\x1a4\n" +
 	"\n" +
 	"ClockEntry\x12\x10\n" +
 	"\x03dot\x18\x01 \x01(\tR\x03dot\x12\x14\n" +

@@ -93,6 +93,9 @@ func describeVersion(v *wire.Copy_Version, now time.Time) string {
 		return "tombstone"
 	}
 	text := preview(v.Value)
+	if v.Counter {
+		text += ", part of a counter"
+	}
 	if v.ContentType != "" {
 		text += ", " + safeLine(v.ContentType)
 	}

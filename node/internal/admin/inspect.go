@@ -52,7 +52,7 @@ func (a *Admin) OwnCopies(_ context.Context, q *wire.InspectRequest) (*wire.Insp
 
 func describe(c *wire.Copy, r vclock.Record) *wire.Copy {
 	for _, v := range r.Versions {
-		c.Versions = append(c.Versions, &wire.Copy_Version{Dot: v.Dot.String(), Tombstone: v.Kind == vclock.Tombstone,
+		c.Versions = append(c.Versions, &wire.Copy_Version{Dot: v.Dot.String(), Tombstone: v.Kind == vclock.Tombstone, Counter: v.Kind == vclock.Counter,
 			Value: v.Value, ContentType: v.ContentType, WrittenMs: int64(v.Written), ExpiresMs: int64(v.Expires)})
 	}
 	for _, e := range r.Clock {

@@ -8,12 +8,12 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/shoal/shoal/chaos"
 	"github.com/shoal/shoal/client"
-	"github.com/shoal/shoal/client/link"
 	"github.com/shoal/shoal/client/wire"
 	"github.com/shoal/shoal/node"
 	"github.com/shoal/shoal/ring"
@@ -105,6 +105,17 @@ func TestEverythingIsReachedByLinks(t *testing.T) {
 	})
 }
 
+func TestBucketsAreListedWithTheirSettings(t *testing.T) {
+	chaos.Run(t, chaos.Config{Nodes: 1}, func(t *testing.T, c *chaos.Cluster) {
+		must(t, c.Client(0).EnsureBucket(t.Context(), "visits", client.BucketConfig{N: 1, TTL: time.Hour}))
+		web := at(t, c, 0)
+		web.do("PUT /v1/kv/visits/k", "v").want(204)
+		web.get("/v1/kv/visits/k").wantValue("v").as("", "Shoal-Expires")
+		web.get(keys + "k").want(404)
+		web.get("/v1/kv").want(200, `"ttl": "1h0m0s"`, `"keys": 1,`, `"keys": "/v1/kv/visits"`)
+	})
+}
+
 func TestAnInspectionCutsLongValuesBetweenCharacters(t *testing.T) {
 	onOneNode(t, func(_ *testing.T, web caller) {
 		web.do("PUT "+keys+"k", strings.Repeat("€", 2000)).want(204)
@@ -160,16 +171,14 @@ func TestStatusCountsEachRequestOnceWhereItCameIn(t *testing.T) {
 }
 
 func TestABlankNodeIsHealthyButNotReady(t *testing.T) {
-	n, err := node.Start(t.Context(), node.Config{Name: "a", Dir: t.TempDir(), Listen: "127.0.0.1:0", MemoryBytes: 16 << 20})
-	must(t, err)
-	defer n.Close()
-	web := newCaller(t, n.HTTPAddr(), link.DialTCP)
+	n := startNode(t, "a")
+	web := callerOf(t, n)
 	web.get("/healthz").want(200)
 	web.get("/").want(200)
 	for _, path := range []string{"/readyz", "/v1/status", keys + "k"} {
 		web.get(path).wantError(503, "unavailable", "shoal init")
 	}
-	_, err = node.Init(t.Context(), []string{n.Addr()}, node.InitOptions{})
+	_, err := node.Init(t.Context(), []string{n.Addr()}, node.InitOptions{})
 	must(t, err)
 	web.get("/readyz").want(200)
 }

@@ -17,8 +17,6 @@ import (
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
-
-	"github.com/shoal/shoal/client/link"
 )
 
 var screenshots = flag.String("screenshots", "", "a `directory` for pictures of the dashboard")
@@ -122,7 +120,7 @@ func (b *tab) picture(name string, load func()) {
 
 func TestTheDashboardInABrowser(t *testing.T) {
 	nodes := onLoopback(t, "a", "b", "c", "d")
-	web, origin := newCaller(t, nodes[0].HTTPAddr(), link.DialTCP), "http://"+nodes[0].HTTPAddr()
+	web, origin := callerOf(t, nodes[0]), "http://"+nodes[0].HTTPAddr()
 	const (
 		hostileKey   = `<img src=x onerror="document.title='ran'">`
 		hostileValue = `<h1>stored</h1><script>document.title = "ran"</script>`
@@ -151,6 +149,7 @@ func TestTheDashboardInABrowser(t *testing.T) {
 	b.do(chromedp.Navigate(origin))
 	b.await(says("#verdict h1", "^Healthy$"))
 	b.await(count("#members .pill.good") + " === 4")
+	b.await(says("[data-member=d]", "25.0%"))
 	b.await(says("#ring-legend", "d: 768.*every owner is up: 1,024"))
 	b.await(says("#rate-legend", "reads [1-9].*writes [1-9]")+" && "+says("#latency-legend", `write p50 [\d.]+ m?s`), load)
 	b.await(count("#rate .series") + " >= 2 && " + count("#latency .series") + " === 4")
@@ -165,6 +164,8 @@ func TestTheDashboardInABrowser(t *testing.T) {
 	b.choose("visit/149")
 	b.do(chromedp.SendKeys(chromedp.CSS("#prefix"), "cart/"))
 	b.await(count("#keys button") + " === 1")
+	web.do("PUT "+keys+"cart/bob", `["jam"]`).want(204)
+	b.await(count("#keys button") + " === 2")
 	b.choose("cart/ann")
 	b.await(says("#copies .heading", "3 owners agree2 siblings") + " && " + count("#copies pre") + " === 6")
 	b.picture("dash-healthy.png", load)
@@ -177,6 +178,11 @@ func TestTheDashboardInABrowser(t *testing.T) {
 	b.await(says("#healing", `Hints\d+ waiting`), load)
 	b.await(says("#copies .heading", "1 of 3 did not answer"))
 	b.picture("dash-down.png", load)
+
+	// A join cannot end while an old owner is down, so its progress stays in view.
+	startNode(t, "e", nodes[0].Addr())
+	b.await(says("[data-member=e] .pill", "joining") + " && " + says("#healing", `e is joining\d+ of [1-9]\d+ filled`))
+	b.picture("dash-joining.png", load)
 
 	b.do(chromedp.Navigate(origin + "/v1/inspect/default/cart/ann"))
 	b.await(says("main", "eggs") + " && getComputedStyle(document.body).margin === '0px'")

@@ -32,6 +32,7 @@ type replica struct {
 type version struct {
 	Dot       string `json:"dot"`
 	Tombstone bool   `json:"tombstone,omitzero"`
+	Counter   bool   `json:"counter,omitzero"`
 	value
 	Bytes     int  `json:"bytes"`
 	Truncated bool `json:"truncated,omitzero"`
@@ -70,5 +71,8 @@ func versionOf(v *wire.Copy_Version) version {
 	for end < len(v.Value) && end > previewBytes-utf8.UTFMax && !utf8.RuneStart(v.Value[end]) {
 		end--
 	}
-	return version{Dot: v.Dot, value: valueOf(v.Value[:end], v.ContentType, v.WrittenMs, v.ExpiresMs), Bytes: len(v.Value), Truncated: end < len(v.Value)}
+	return version{
+		Dot: v.Dot, Counter: v.Counter, value: valueOf(v.Value[:end], v.ContentType, v.WrittenMs, v.ExpiresMs),
+		Bytes: len(v.Value), Truncated: end < len(v.Value),
+	}
 }

@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shoal/shoal/client/link"
 	"github.com/shoal/shoal/node"
 )
 
@@ -15,14 +14,12 @@ import (
 func onLoopback(t *testing.T, names ...string) (nodes []*node.Node) {
 	var addrs []string
 	for _, name := range names {
-		n, err := node.Start(t.Context(), node.Config{Name: name, Dir: t.TempDir(), Listen: "127.0.0.1:0", MemoryBytes: 16 << 20})
-		must(t, err)
-		t.Cleanup(func() { n.Close() })
+		n := startNode(t, name)
 		nodes, addrs = append(nodes, n), append(addrs, n.Addr())
 	}
 	_, err := node.Init(t.Context(), addrs, node.InitOptions{})
 	must(t, err)
-	web := newCaller(t, nodes[0].HTTPAddr(), link.DialTCP)
+	web := callerOf(t, nodes[0])
 	for tries := 0; !strings.Contains(web.get("/v1/status").body, `"all_up": true`); tries++ {
 		if tries == 1000 {
 			t.Fatal("the members never all reached each other")

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/shoal/shoal/chaos"
+	"github.com/shoal/shoal/client/link"
+	"github.com/shoal/shoal/node"
 )
 
 // A caller sends requests to one node, and follows no redirect.
@@ -30,6 +32,16 @@ func newCaller(t *testing.T, addr string, dial func(context.Context, string) (ne
 func at(t *testing.T, c *chaos.Cluster, i int) caller {
 	return newCaller(t, c.Node(i).HTTPAddr(), c.Host(i).Dial)
 }
+
+// startNode starts a blank node on real sockets.
+func startNode(t *testing.T, name string, join ...string) *node.Node {
+	n, err := node.Start(t.Context(), node.Config{Name: name, Dir: t.TempDir(), Listen: "127.0.0.1:0", Join: join, MemoryBytes: 16 << 20})
+	must(t, err)
+	t.Cleanup(func() { n.Close() })
+	return n
+}
+
+func callerOf(t *testing.T, n *node.Node) caller { return newCaller(t, n.HTTPAddr(), link.DialTCP) }
 
 // onOneNode runs test on fake time.
 func onOneNode(t *testing.T, test func(*testing.T, caller)) {

@@ -50,6 +50,9 @@ func TestCountersAddUp(t *testing.T) {
 		at(t, c, 0).do("POST "+keys+"n?incr=5&level=all", "").wantValue("5")
 		at(t, c, 1).do("POST "+keys+"n?incr=-7&level=all&ttl=10s", "").wantValue("-2")
 		at(t, c, 2).get(keys+"n").wantValue("-2").wantHeader("Content-Type", "text/plain; charset=utf-8")
+		at(t, c, 2).get("/v1/inspect/default/n").want(200, `"counter": true`, `"value": "-7"`)
+		at(t, c, 0).do("PUT "+keys+"text", "v").want(204)
+		at(t, c, 0).do("POST "+keys+"text?incr=1", "").wantError(412, "precondition")
 	})
 }
 

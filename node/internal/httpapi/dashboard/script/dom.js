@@ -3,7 +3,7 @@
 
 const byId = (id) => document.getElementById(id);
 
-const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
+const present = (children) => children.flat(Infinity).filter(Boolean);
 
 function build(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {

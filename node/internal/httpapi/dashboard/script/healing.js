@@ -12,6 +12,12 @@ function task(name, kind, state, done, total, detail) {
     faint(detail));
 }
 
+function fillTask(name, members) {
+  const done = sum(members, (m) => m.filled_partitions), total = sum(members, (m) => m.fill_partitions);
+  return total > 0 && task(name, "busy", `${whole(done)} of ${whole(total)} filled`, done, total,
+    `${counted(sum(members, (m) => m.counters.records_moved), "record")} moved, in ${size(sum(members, (m) => m.counters.move_bytes))}.`);
+}
+
 function showHealing(status) {
   const up = status.members.filter((m) => m.up), everyone = status.members.length;
   const count = (name) => sum(up, (m) => m.counters?.[name]);
@@ -23,10 +29,8 @@ function showHealing(status) {
   const swept = everyone - status.epoch_held_by.length;
 
   fill("healing",
-    up.filter((m) => m.fill_partitions > 0).map((m) =>
-      task(m.state === "JOINING" ? `${m.name} is joining` : `${m.name} is taking on partitions`, "busy",
-        `${whole(m.filled_partitions)} of ${whole(m.fill_partitions)} filled`, m.filled_partitions, m.fill_partitions,
-        `${counted(m.counters.records_moved, "record")} moved, in ${size(m.counters.move_bytes)}.`)),
+    up.filter((m) => m.state === "JOINING").map((m) => fillTask(`${m.name} is joining`, [m])),
+    fillTask("Partitions whose owners are changing", up.filter((m) => m.state !== "JOINING")),
     up.filter((m) => m.former_partitions > 0).map((m) => faint(`${m.name} has ${counted(m.former_partitions, "partition")} left to hand over.`)),
     up.filter((m) => m.unsure_partitions > 0).map((m) =>
       task(`${m.name} is refilling what it may have lost`, "warn", `${counted(m.unsure_partitions, "partition")} to go`,

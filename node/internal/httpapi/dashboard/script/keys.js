@@ -1,15 +1,22 @@
 // The key browser: a page of keys, and every copy of the chosen one.
 
-// Each is the path last asked for, so an answer that comes late is dropped.
-const browsing = { page: null, key: null };
+// The page and the key are the paths last asked for, so an answer that comes late is dropped.
+const browsing = { page: null, key: null, census: null, listedAt: 0 };
+
+// A listing is a scan, so it is repeated only when the number of keys has changed, and not often.
+const relistMs = 3000;
 
 const keyText = (item) => (item.key === undefined ? escapedBytes(item.key_base64) : visible(item.key).replaceAll("\n", "\\n").replaceAll("\t", "\\t"));
 
-function showBuckets(status) {
+function refreshKeys(status, now) {
   const before = byId("bucket").value;
   fillOptions("bucket", status.buckets.map((b) => [b.name, b.name]));
   if (!before) byId("bucket").value = "default";
+  const census = status.members.map((m) => `${m.keys}/${m.tombstones}`).join();
   if (byId("bucket").value !== before) search();
+  else if (census !== browsing.census && now - browsing.listedAt >= relistMs) showKeys(browsing.page);
+  else return;
+  Object.assign(browsing, { census, listedAt: now });
 }
 
 function search() {
@@ -18,6 +25,7 @@ function search() {
 }
 
 async function showKeys(path) {
+  if (browsing.page !== path) byId("keys").scrollTop = 0;
   browsing.page = path;
   // Below a quorum is when a look matters most, so ask again for less.
   const page = await ask(path)
@@ -27,16 +35,15 @@ async function showKeys(path) {
   const next = page.links?.next?.replace("&level=one", "");
   byId("more").hidden = !next;
   byId("more").onclick = () => showKeys(next);
-  byId("keys").replaceChildren(...present([
+  fill("keys",
     page.partial && faint("A quorum did not answer, so recent keys may be missing."),
     page.error ? faint(visible(page.error.message)) : page.keys.map(keyButton),
-    page.keys?.length === 0 && faint(next ? "Only deleted keys on this page." : "No keys."),
-  ]));
-  byId("keys").scrollTop = 0;
+    page.keys?.length === 0 && faint(next ? "Only deleted keys on this page." : "No keys."));
 }
 
 function keyButton(item) {
-  const button = html("button", { title: keyText(item) }, keyText(item));
+  const button = html("button", { title: keyText(item), "data-path": item.links.inspect }, keyText(item));
+  if (item.links.inspect === browsing.key) button.setAttribute("aria-current", "true");
   button.onclick = () => {
     byId("keys").querySelector("[aria-current]")?.removeAttribute("aria-current");
     button.setAttribute("aria-current", "true");
@@ -57,7 +64,7 @@ async function refreshCopies() {
 
   const owners = found.copies.filter((c) => !c.hint_for), answered = owners.filter((c) => !c.error);
   const states = new Set(answered.map((c) => c.versions.map((v) => v.dot).join()));
-  const siblings = Math.max(0, ...answered.map((c) => c.versions.filter((v) => !v.tombstone && !expired(v)).length));
+  const siblings = Math.max(0, ...answered.map(valueCount));
   fill("copies",
     html("div", { class: "heading" },
       html("h3", { class: "mono" }, keyText(found)),
@@ -69,6 +76,9 @@ async function refreshCopies() {
 }
 
 const expired = (version) => Date.parse(version.expires) < Date.now();
+
+// The parts of a counter are one value.
+const valueCount = (copy) => new Set(copy.versions.filter((v) => !v.tombstone && !expired(v)).map((v) => v.counter ?? v.dot)).size;
 
 function copyCard(copy) {
   let role = pill("", "owner");
@@ -84,7 +94,7 @@ function versionBlock(v) {
   const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
   const text = v.value === undefined ? escapedBytes(v.value_base64 ?? "") : visible(v.value);
   const facts = [
-    !v.tombstone && size(v.bytes), v.content_type && visible(v.content_type), when(v.written),
+    v.counter ? "part of a counter" : !v.tombstone && size(v.bytes), v.content_type && visible(v.content_type), when(v.written),
     v.expires && `${expired(v) ? "expired" : "expires"} ${when(v.expires)}`,
   ];
   return html("div", { title: `dot ${v.dot}` },

@@ -14,11 +14,15 @@ function showVerdict(kind, title, lines) {
   fill("verdict", html("h1", {}, title), html("ul", {}, lines));
 }
 
+// A change brings a note or two from every member.
+const shownNotes = 3;
+
 function showSummary(status) {
   const down = status.members.filter((m) => !m.up), total = status.members.length;
   const lines = [
     ...status.problems.map((text) => html("li", {}, visible(text))),
-    ...status.notes.map((text) => html("li", { class: "faint" }, visible(text))),
+    ...status.notes.slice(0, shownNotes).map((text) => html("li", { class: "faint" }, visible(text))),
+    status.notes.length > shownNotes && html("li", { class: "faint" }, html("a", { href: "/v1/status" }, `and ${status.notes.length - shownNotes} more`)),
   ];
   if (down.length > 0) showVerdict("bad", `${down.length} of ${counted(total, "member")} ${down.length === 1 ? "is" : "are"} down`, lines);
   else if (status.problems.length > 0) showVerdict("warn", "An operator is needed", lines);

@@ -73,7 +73,7 @@ function showRing() {
   const entry = (tone, name, which) =>
     html("div", {}, swatch(tone), `${name}: `, html("b", {}, whole(sum(arcs.filter(which), (arc) => arc.partitions.length))));
   fill("ring-legend",
-    html("h3", {}, "Partitions owned"),
+    html("h3", {}, status.changing ? "Partitions owned now" : "Partitions owned"),
     status.members.map((m) => entry(m.up ? toneOf(status, m.name) : "var(--line)", m.up ? m.name : `${m.name} (down)`, (arc) => arc.owners.includes(m.name))),
     html("h3", {}, "On the rim"),
     conditions.map((c) => entry(c.tone, c.name, (arc) => arc.condition === c)),

@@ -18,7 +18,7 @@ async function refresh() {
   showMembers(status);
   showTraffic(now);
   showHealing(status);
-  showBuckets(status);
+  refreshKeys(status, now);
   await Promise.allSettled([refreshRing(status), refreshCopies()]);
 }
 
