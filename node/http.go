@@ -8,7 +8,7 @@ import (
 	"github.com/shoal/shoal/node/internal/httpapi"
 )
 
-// NoHTTP, as Config.HTTP, turns the HTTP API and the dashboard off.
+// NoHTTP is the Config.HTTP that turns the HTTP API and the dashboard off.
 const NoHTTP = "off"
 
 // checkHTTP fills in c.HTTP, once c.Listen and c.Gossip are known to be good.

@@ -93,7 +93,7 @@ func TestBadRequestsAreExplainedAndChangeNothing(t *testing.T) {
 	onOneNode(t, func(_ *testing.T, web caller) {
 		web.do("PUT "+keys+"k", "kept").want(204)
 		for request, says := range map[string]string{
-			"PUT k?levle=all": `"levle"`, "PUT k?level=most": "quorum", "PUT k?level=": "quorum", "PUT k?level=one&level=all": "2 times",
+			"PUT k?quorum=all": `"quorum"`, "PUT k?level=most": "quorum", "PUT k?level=": "quorum", "PUT k?level=one&level=all": "2 times",
 			"PUT k?w=0": "from 1", "PUT k?w=4": "4", "PUT k?w=two": "number", "PUT k?r=1": "takes level, w", "GET k?w=1": "takes level, r",
 			"PUT k?ttl=60": "unit", "PUT k?ttl=-1s": "ttl", "PUT k?ttl=2000000h": "100 years", "DELETE k?ttl=1s": `"ttl"`,
 			"PUT k?sloppy=maybe": "true or false", "PUT k?timeout=0s": "above 0", "PUT k?timeout=2m": "1m",

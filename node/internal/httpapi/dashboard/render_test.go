@@ -15,7 +15,7 @@ func TestOnlyOwnPathsBecomeLinks(t *testing.T) {
 		}
 		html := string(page.HTML)
 		if strings.Contains(html, ">target</a>") != want || strings.Contains(html, "<b>") || !strings.Contains(html, "<td><bdi>&lt;i&gt;</bdi>") {
-			t.Errorf("with the link %s: %s", link, html[strings.Index(html, "<main>"):])
+			t.Errorf("with the link %s: %s", link, html)
 		}
 	}
 }
