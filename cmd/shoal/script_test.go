@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -35,7 +36,7 @@ func TestScripts(t *testing.T) {
 			return err
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"cluster": startCluster, "member": actOnMember, "exits": exits, "capture": capture,
+			"cluster": startCluster, "member": actOnMember, "join": joinMember, "until": until, "exits": exits, "capture": capture,
 		},
 	})
 }
@@ -52,7 +53,7 @@ func startCluster(ts *testscript.TestScript, _ bool, args []string) {
 		Binary: "shoal", Dir: ts.MkAbs("cluster"), Nodes: nodes, ServeFlags: args[1:], InitFlags: []string{"--n", args[0]},
 	})
 	ts.Check(err)
-	ts.Defer(cluster.Nodes.Kill)
+	ts.Defer(cluster.Kill)
 	ts.Value(scripted{}).(*scripted).Shoal = cluster
 	ts.Setenv("SHOAL_ADDR", cluster.Seeds())
 	for i, n := range cluster.Nodes {
@@ -60,15 +61,47 @@ func startCluster(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
-// actOnMember is "member kill|restart|freeze|thaw NAME".
+// joinMember is "join NAME [SERVE FLAG...]". It starts a blank node, and sets $NAME to it.
+func joinMember(ts *testscript.TestScript, _ bool, args []string) {
+	cluster := ts.Value(scripted{}).(*scripted)
+	_, err := cluster.Join(args[0], args[1:]...)
+	ts.Check(err)
+	ts.Setenv(args[0], cluster.Addrs[len(cluster.Addrs)-1])
+}
+
+// until is "until REGEXP PROGRAM ARG...". It runs that until its output matches.
+func until(ts *testscript.TestScript, _ bool, args []string) {
+	want := regexp.MustCompile("(?m)" + args[0])
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	for ts.Exec(args[1], args[2:]...) != nil || !want.MatchString(ts.ReadFile("stdout")) {
+		if !pause(ctx, 50*time.Millisecond) {
+			ts.Fatalf("gave up waiting for %q", args[0])
+		}
+	}
+}
+
+// actOnMember is "member kill|restart|freeze|thaw|exits NAME", on the latest
+// node of that name. exits waits for it to end by itself, with status 0.
 func actOnMember(ts *testscript.TestScript, _ bool, args []string) {
-	nodes := ts.Value(scripted{}).(*scripted).Nodes
+	nodes := slices.Clone(ts.Value(scripted{}).(*scripted).Nodes)
+	slices.Reverse(nodes)
 	n := nodes[slices.IndexFunc(nodes, func(n *procs.Child) bool { return n.Name() == args[1] })]
 	kill := func() error {
 		n.Kill()
 		return nil
 	}
-	ts.Check(map[string]func() error{"kill": kill, "restart": n.Restart, "freeze": n.Freeze, "thaw": n.Thaw}[args[0]]())
+	ts.Check(map[string]func() error{"kill": kill, "restart": n.Restart, "freeze": n.Freeze, "thaw": n.Thaw, "exits": func() error { return awaitExit(n) }}[args[0]]())
+}
+
+// awaitExit waits for a node to end by itself, and fails unless it ends well.
+func awaitExit(n *procs.Child) error {
+	select {
+	case <-n.Exited():
+		return n.Stop(context.Background())
+	case <-time.After(time.Minute):
+		return errors.New(n.Name() + " is still running")
+	}
 }
 
 // exits is "exits STATUS PROGRAM ARG...".

@@ -30,11 +30,13 @@ type ShoalConfig struct {
 	Place func(node int) (listen string, flags []string)
 }
 
-// Shoal is a running cluster. Nodes.Kill ends it.
+// Shoal is a running cluster. Kill ends it.
 type Shoal struct {
 	Nodes Group    // named a, b, c and so on
 	Addrs []string // each node's client address, which a restart keeps
 	Dirs  []string // each node's data directory
+
+	config ShoalConfig
 }
 
 // StartShoal starts blank nodes, forms them into a cluster, and waits until
@@ -48,7 +50,7 @@ func StartShoal(ctx context.Context, cfg ShoalConfig) (*Shoal, error) {
 	if err := os.MkdirAll(cfg.Dir, 0o700); err != nil {
 		return nil, err
 	}
-	s := &Shoal{}
+	s := &Shoal{config: cfg}
 	var specs []Spec
 	for i := range count {
 		name, addr := nodeName(i), Loopback(port+i*portsPerNode)
@@ -56,12 +58,7 @@ func StartShoal(ctx context.Context, cfg ShoalConfig) (*Shoal, error) {
 		if cfg.Place != nil {
 			addr, own = cfg.Place(i)
 		}
-		data := filepath.Join(cfg.Dir, name)
-		s.Addrs, s.Dirs = append(s.Addrs, addr), append(s.Dirs, data)
-		specs = append(specs, Spec{
-			Name: name, Path: cfg.Binary, Log: data + ".log",
-			Args: slices.Concat([]string{"serve", "--name", name, "--data", data, "--listen", addr}, cfg.ServeFlags, own),
-		})
+		specs = append(specs, s.place(name, addr, filepath.Join(cfg.Dir, name), own))
 	}
 	if s.Nodes, err = StartGroup(specs); err != nil {
 		return nil, err
@@ -72,6 +69,36 @@ func StartShoal(ctx context.Context, cfg ShoalConfig) (*Shoal, error) {
 	}
 	return s, nil
 }
+
+// place adds a node to Addrs and Dirs, and says how to start it.
+func (s *Shoal) place(name, addr, data string, own []string) Spec {
+	s.Addrs, s.Dirs = append(s.Addrs, addr), append(s.Dirs, data)
+	return Spec{
+		Name: name, Path: s.config.Binary, Log: data + ".log",
+		Args: slices.Concat([]string{"serve", "--name", name, "--data", data, "--listen", addr}, s.config.ServeFlags, own),
+	}
+}
+
+// Join starts a blank node on a free port, which asks the nodes before it to let
+// it in. It does not wait for that. The name may be that of an earlier node.
+func (s *Shoal) Join(name string, flags ...string) (*Child, error) {
+	port, err := FreePorts(portsPerNode)
+	if err != nil {
+		return nil, err
+	}
+	data, err := os.MkdirTemp(s.config.Dir, name+"-")
+	if err != nil {
+		return nil, err
+	}
+	child, err := Start(s.place(name, Loopback(port), data, append([]string{"--join", s.Seeds()}, flags...)))
+	if err == nil {
+		s.Nodes = append(s.Nodes, child)
+	}
+	return child, err
+}
+
+// Kill ends every node, also those that joined after a defer of it.
+func (s *Shoal) Kill() { s.Nodes.Kill() }
 
 // Seeds is the cluster's addresses as client.Dial and --addr take them.
 func (s *Shoal) Seeds() string { return strings.Join(s.Addrs, ",") }
