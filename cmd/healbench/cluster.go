@@ -45,7 +45,7 @@ func (b bench) with(ctx context.Context, serveFlags []string, use func(*cluster)
 	if c.Shoal, err = procs.StartShoal(ctx, procs.ShoalConfig{Binary: b.binary, Dir: dir, ServeFlags: serveFlags}); err != nil {
 		return err
 	}
-	defer c.Nodes.Kill()
+	defer c.Kill()
 	if c.client, err = client.Dial(ctx, c.Seeds()); err != nil {
 		return err
 	}

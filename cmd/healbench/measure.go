@@ -7,13 +7,9 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/shoal/shoal/client/wire"
-	"github.com/shoal/shoal/cmd/internal/load"
 )
 
 const (
@@ -139,13 +135,7 @@ func (b bench) catchUpUnderLoad(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		plan := load.Plan{Workload: load.Workload{ReadPercent: 50}, Callers: callers, Warmup: b.time(time.Second), Duration: b.time(5 * time.Second)}
-		peak, err := load.Run(ctx, c.keys(""), data, plan)
-		if err != nil {
-			return err
-		}
-		plan.Rate, plan.Duration = peak.OpsPerSecond()/2, b.time(time.Minute)
-		normal, err := load.Run(ctx, c.keys(""), data, plan)
+		half, err := b.halfLoad(ctx, c, data, time.Minute)
 		if err != nil {
 			return err
 		}
@@ -153,25 +143,8 @@ func (b bench) catchUpUnderLoad(ctx context.Context) error {
 		if err := cmp.Or(err, b.settle(ctx)); err != nil {
 			return err
 		}
-		plan.Warmup, plan.Duration, plan.Stop = 0, 5*time.Minute, new(atomic.Bool)
-		var g errgroup.Group
-		g.Go(func() error {
-			defer plan.Stop.Store(true)
+		return half.during(ctx, fmt.Sprintf("catch-up on %d writes", missed), func() error {
 			return cmp.Or(c.Nodes[lagging].Restart(), c.awaitKeys(ctx, resident+missed))
 		})
-		during, err := load.Run(ctx, c.keys(""), data, plan)
-		if err := cmp.Or(err, g.Wait()); err != nil {
-			return err
-		}
-		fmt.Fprintf(b.out, "catch-up on %d writes under a 50/50 load of %.0f/s, half of peak: %v\n", missed, plan.Rate, during.Duration.Round(time.Millisecond))
-		for i, r := range []*load.Result{normal, during} {
-			fmt.Fprintf(b.out, "  %-7s p50 %v, p99 %v, %d errors\n", []string{"normal", "during"}[i],
-				r.Latency.Quantile(0.5).Round(10*time.Microsecond), r.Latency.Quantile(0.99).Round(10*time.Microsecond), r.Errors)
-			if r.SampleError != nil {
-				fmt.Fprintln(b.out, "    such as:", r.SampleError)
-			}
-		}
-		fmt.Fprintf(b.out, "  p99 is %.2fx normal\n", during.Latency.Quantile(0.99).Seconds()/normal.Latency.Quantile(0.99).Seconds())
-		return nil
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"iter"
 )
 
 // A value is a stamp that tells one write from another, followed by
@@ -37,6 +38,22 @@ func NewDataset(keys, valueBytes int) (*Dataset, error) {
 	}
 	return d, nil
 }
+
+// All yields what Preload writes, for a store with a quicker way in. Each value
+// is good until the next.
+func (d *Dataset) All() iter.Seq2[string, []byte] {
+	return func(yield func(string, []byte) bool) {
+		value := make([]byte, d.valueBytes)
+		for i, key := range d.keys {
+			if fill(value, i, 0); !yield(key, value) {
+				return
+			}
+		}
+	}
+}
+
+// Bytes is the total length of the keys and their values.
+func (d *Dataset) Bytes() int { return len(d.keys) * (len(d.keys[0]) + d.valueBytes) }
 
 // fill writes into value the bytes for one write of a key.
 func fill(value []byte, key int, stamp uint64) {
