@@ -3,6 +3,7 @@ package antientropy
 import (
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/shoal/shoal/ring"
 	"github.com/shoal/shoal/vclock"
@@ -17,10 +18,8 @@ type Census struct {
 }
 
 func censusOf(key string, r vclock.Record) Census {
-	for _, v := range r.Versions {
-		if v.Kind != vclock.Tombstone {
-			return Census{Keys: 1, Bytes: int64(len(key) + r.Size())}
-		}
+	if r.Values() > 0 {
+		return Census{Keys: 1, Bytes: r.StoredBytes(key)}
 	}
 	return Census{Tombstones: int64(min(len(r.Versions), 1))}
 }
@@ -33,6 +32,7 @@ func (c Census) add(o Census, sign int64) Census {
 type stock struct {
 	n      int
 	census [ring.Partitions]Census
+	growth atomic.Int64
 }
 
 // A shape says which buckets the trees follow. It never changes once stored.
@@ -102,6 +102,15 @@ func (t *Trees) Holdings(l *ring.Layout, self ring.ID) map[uint32]Census {
 		}
 	})
 	return held
+}
+
+// Growth returns the bytes by which changes have made a bucket grow on this
+// member since it started. Unlike Holdings, it is cheap enough for every write.
+func (t *Trees) Growth(bucket uint32) int64 {
+	if s := t.shape.Load().stocks[bucket]; s != nil {
+		return s.growth.Load()
+	}
+	return 0
 }
 
 // Former returns the partitions that self does not own, but has records of. It

@@ -76,7 +76,7 @@ func (h *Healer) exchange(ctx context.Context, j job) (Moved, error) {
 		}
 	}
 	if err == nil {
-		err = cmp.Or(h.vouch(), h.checkNoLoss(losses))
+		err = cmp.Or(w.ownFull, w.theirsFull, h.vouch(), h.checkNoLoss(losses))
 	}
 	if err == nil {
 		h.exchanges.Add(1)

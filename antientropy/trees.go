@@ -82,10 +82,14 @@ func (t *Trees) Observe(k store.Key, old, next vclock.Record) {
 	}
 	p, l := ring.Locate(k.Name)
 	d := old.Digest(k.Bucket, k.Name).Xor(next.Digest(k.Bucket, k.Name))
+	change := censusOf(k.Name, next).add(censusOf(k.Name, old), -1)
 	t.locks[p].Lock()
 	t.forests[s.n][p].change(l, d)
-	s.census[p] = s.census[p].add(censusOf(k.Name, next), 1).add(censusOf(k.Name, old), -1)
+	s.census[p] = s.census[p].add(change, 1)
 	t.locks[p].Unlock()
+	if change.Bytes != 0 {
+		s.growth.Add(change.Bytes)
+	}
 }
 
 // lasting reports whether v is a value that no prune removes.

@@ -22,6 +22,9 @@ type walk struct {
 	pace      func(context.Context) error
 	moved     Moved
 	meter     *meter
+	// ownFull and theirsFull are the refusals of a full disk. The walk goes on
+	// past one, so that deletes still get through, and fails at its end.
+	ownFull, theirsFull error
 }
 
 var errAnswer = errors.New("malformed answer in an exchange")
@@ -179,7 +182,8 @@ func (w *walk) keys(ctx context.Context, ours, theirs map[store.Key]vclock.Diges
 		if err != nil {
 			return err
 		}
-		if item.Record.Digest(k.Bucket, k.Name) != theirs[k] { // even after the fetch
+		wanted := w.theirsFull == nil || item.Record.Values() == 0
+		if wanted && item.Record.Digest(k.Bucket, k.Name) != theirs[k] { // even after the fetch
 			push = append(push, rowOf(k))
 		}
 	}
@@ -187,7 +191,8 @@ func (w *walk) keys(ctx context.Context, ours, theirs map[store.Key]vclock.Diges
 }
 
 func (w *walk) fetch(ctx context.Context, keys []*peerwire.Row) error {
-	for len(keys) > 0 {
+	// There is no telling which records are deletes. The other member pushes those.
+	for len(keys) > 0 && w.ownFull == nil {
 		batch := new(peerwire.Batch)
 		if err := w.call(ctx, peerwire.MethodFetch, &peerwire.Fetch{Keys: keys[:min(len(keys), stepKeys)], Config: w.layout.Version}, batch); err != nil {
 			return err
@@ -211,6 +216,9 @@ func (w *walk) take(ctx context.Context, batch *peerwire.Batch) error {
 	w.count(batch)
 	batch.Config = w.layout.Version
 	_, err := w.opts.Replica.Push(ctx, batch)
+	if wire.DiskFull(err) && w.mode != fill {
+		w.ownFull, err = err, nil
+	}
 	return err
 }
 
@@ -222,7 +230,9 @@ func (w *walk) push(ctx context.Context, keys []*peerwire.Row) error {
 		}
 		keys = keys[len(batch.Rows):]
 		w.count(batch)
-		if err := w.call(ctx, peerwire.MethodPush, batch, new(peerwire.Empty)); err != nil {
+		if err := w.call(ctx, peerwire.MethodPush, batch, new(peerwire.Empty)); wire.DiskFull(err) {
+			w.theirsFull = err
+		} else if err != nil {
 			return err
 		}
 	}

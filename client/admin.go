@@ -23,6 +23,18 @@ func (c *Client) Status(ctx context.Context) (*wire.ClusterStatus, error) {
 	return status, err
 }
 
+// HotKeys lists the keys that each member is asked for most. It needs the right admin.
+func (c *Client) HotKeys(ctx context.Context) (*wire.HotKeyList, error) {
+	ctx, cancel := context.WithDeadline(ctx, c.deadline(ctx))
+	defer cancel()
+	var list *wire.HotKeyList
+	err := c.admin(ctx, "list hot keys", "", func(a wire.AdminClient) (err error) {
+		list, err = a.HotKeys(ctx, new(wire.StatusRequest))
+		return err
+	})
+	return list, err
+}
+
 // Inspect returns each owner's copy of key, and any hints. It repairs nothing.
 func (b *Bucket) Inspect(ctx context.Context, key string) (*wire.Inspection, error) {
 	ctx, cancel := context.WithDeadline(ctx, b.client.deadline(ctx))

@@ -20,6 +20,9 @@ type BucketConfig struct {
 	// Newest makes reads show only the latest of a key's siblings, by their
 	// writers' clocks.
 	Newest bool
+	// MaxBytes is the quota for its keys and values, each counted once. A write
+	// that would pass it fails with ErrQuota. Zero means none.
+	MaxBytes int64
 }
 
 // ttlMs rounds away from zero, so that no TTL turns into none.
@@ -50,7 +53,7 @@ func change[R any](ctx context.Context, c *Client, op, name string, call func(co
 }
 
 // EnsureBucket makes a bucket unless it is there. It fails with ErrPrecondition
-// if the bucket has other settings, and never changes them.
+// if the bucket has another N, TTL or Newest, and never changes a setting.
 func (c *Client) EnsureBucket(ctx context.Context, name string, config BucketConfig) error {
 	return c.createBucket(ctx, name, config, true)
 }
@@ -64,7 +67,7 @@ func (c *Client) createBucket(ctx context.Context, name string, config BucketCon
 	if config.N < 0 || config.N > ring.MaxN {
 		return c.explain(ctx, "create bucket", name, wire.Fail(wire.Code_INVALID, "N must be from 1 to %d, not %d", ring.MaxN, config.N))
 	}
-	bucket := &wire.Bucket{Name: name, N: uint32(config.N), TtlMs: ttlMs(config.TTL), Newest: config.Newest}
+	bucket := &wire.Bucket{Name: name, N: uint32(config.N), TtlMs: ttlMs(config.TTL), Newest: config.Newest, MaxBytes: config.MaxBytes}
 	_, err := change(ctx, c, "create bucket", name, func(ctx context.Context, a wire.AdminClient) (*wire.Bucket, error) {
 		return a.CreateBucket(ctx, &wire.CreateBucketRequest{Bucket: bucket, MayExist: mayExist})
 	})
@@ -76,11 +79,13 @@ type BucketChange struct {
 	// TTL applies to later writes only.
 	TTL    *time.Duration
 	Newest *bool
+	// MaxBytes may be less than the bucket holds. Nothing is deleted for it.
+	MaxBytes *int64
 }
 
 // SetBucket changes a bucket's settings.
 func (c *Client) SetBucket(ctx context.Context, name string, to BucketChange) error {
-	q := &wire.SetBucketRequest{Name: name, Newest: to.Newest}
+	q := &wire.SetBucketRequest{Name: name, Newest: to.Newest, MaxBytes: to.MaxBytes}
 	if to.TTL != nil {
 		q.TtlMs = new(ttlMs(*to.TTL))
 	}

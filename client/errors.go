@@ -97,7 +97,10 @@ func (c *Client) explain(ctx context.Context, op, key string, f *wire.Failure) e
 	if key != "" {
 		op = fmt.Sprintf("%s %q", op, key)
 	}
-	e := &opError{text: op + ": " + f.Message, retryAfter: time.Duration(f.RetryAfterMs) * time.Millisecond}
+	e := &opError{text: op + ": " + f.Message}
+	if f.Code == wire.Code_QUOTA { // a busy member has been waited for already
+		e.retryAfter = time.Duration(f.RetryAfterMs) * time.Millisecond
+	}
 	if f.Code == wire.Code_INDETERMINATE {
 		e.text += "; the write may have been applied"
 	}

@@ -63,6 +63,7 @@ func (c *Client) send(ctx context.Context, r request) ([]byte, *wire.Failure) {
 		if refused := c.refusal.last.Load(); refused != nil && f.Code == wire.Code_UNREACHABLE {
 			return nil, refused
 		}
+		retry.next = max(retry.next, time.Duration(f.RetryAfterMs)*time.Millisecond)
 		if worst = link.Worse(worst, f); c.ctx.Err() != nil || !retry.sleep(ctx, call.Deadline) {
 			if worst.Code == wire.Code_UNREACHABLE {
 				return nil, wire.Fail(worst.Code, "no member answered: %s", worst.Message)

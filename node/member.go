@@ -18,6 +18,7 @@ import (
 	"github.com/shoal/shoal/node/internal/epoch"
 	"github.com/shoal/shoal/node/internal/gossip"
 	"github.com/shoal/shoal/node/internal/peerapi"
+	"github.com/shoal/shoal/node/internal/quota"
 	"github.com/shoal/shoal/node/internal/rebalance"
 	"github.com/shoal/shoal/node/internal/replica"
 	"github.com/shoal/shoal/node/internal/roster"
@@ -63,6 +64,7 @@ func (n *Node) startMember(config *cluster.Config) (*member, error) {
 	m.loops.Go(func() { m.Roster.Run(ctx) })
 	m.loops.Go(func() { m.Courier.Run(ctx) })
 	m.loops.Go(func() { m.Healer.Run(ctx) })
+	m.loops.Go(func() { m.FollowQuotas(ctx) })
 	heard := make(chan struct{})
 	m.loops.Go(func() {
 		open := sync.OnceFunc(func() {
@@ -119,6 +121,7 @@ func (m *member) assemble(n *Node, config *cluster.Config) error {
 	m.Admin = &admin.Admin{
 		Coordinator: coord.New(coord.Options{
 			Self: self, Roster: members, Store: d.store, Replica: records, Hints: hints, Epochs: epochs, Clock: clock, Pool: pool,
+			Quotas: quota.NewLedger(self.ID, trees.Growth),
 		}),
 		Links: links, Marks: d.marks, Trees: trees, Courier: courier, Healer: healer, RepairOff: c.RepairInterval == 0,
 		Mover: rebalance.New(rebalance.Options{

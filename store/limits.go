@@ -89,15 +89,7 @@ func (s *Store) admit(old, next vclock.Record, size int) error {
 
 // grows leaves clocks and tombstones out, so that a delete never counts.
 func grows(old, next vclock.Record) bool {
-	values := func(r vclock.Record) (n int) {
-		for _, v := range r.Versions {
-			if v.Kind != vclock.Tombstone {
-				n++
-			}
-		}
-		return n
-	}
-	return next.Size() > old.Size() || values(next) > values(old)
+	return next.Size() > old.Size() || next.Values() > old.Values()
 }
 
 // measureFree keeps the last figure if the disk gives none.

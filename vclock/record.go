@@ -108,3 +108,22 @@ func (r Record) Digest(bucket uint32, key string) Digest {
 	}
 	return Digest(xxh3.Hash128(b))
 }
+
+// Values counts the versions that are not tombstones. They may have expired.
+func (r Record) Values() (n int) {
+	for _, v := range r.Versions {
+		if v.Kind != Tombstone {
+			n++
+		}
+	}
+	return n
+}
+
+// StoredBytes is what the record of key counts for in its bucket's size: the
+// key and the values, or nothing once it is deleted.
+func (r Record) StoredBytes(key string) int64 {
+	if r.Values() == 0 {
+		return 0
+	}
+	return int64(len(key) + r.Size())
+}

@@ -132,10 +132,12 @@ func (l *Link) refusalLocked() *wire.Failure {
 	case l.is(down) || l.is(closed):
 		return l.whyDown
 	case l.out.bytes >= queueBytes || len(l.calls) >= maxCalls:
-		return wire.Fail(wire.Code_BUSY, "too many requests are waiting to be sent")
+		return errBacklog
 	}
 	return nil
 }
+
+var errBacklog = wire.Busy(Tick, "too many requests are waiting to be sent")
 
 // Connect starts dialling, if the link has not yet been used.
 func (l *Link) Connect() {

@@ -27,6 +27,8 @@ type Request struct {
 // A Watcher hears how requests end. It must not block.
 type Watcher interface {
 	Answered(method wire.Method, failure *wire.Failure, took time.Duration)
+	// Refused is Answered for many requests that took no time.
+	Refused(method wire.Method, failure *wire.Failure, count uint64)
 }
 
 // Watch has w told of the reply to each request, and of the time from now until then.
@@ -130,9 +132,6 @@ func (sn *session) receive(s Stream, in *inbox, handle func([]Request)) error {
 	}
 }
 
-// smallReplyBytes is the size up to which a reply is queued even in a full outbox.
-const smallReplyBytes = 1 << 10
-
 func (sn *session) reply(id uint64, method wire.Method, body wire.Message, failure *wire.Failure) {
 	h := header{id: id, kind: outcomeOK}
 	if failure != nil {
@@ -141,6 +140,12 @@ func (sn *session) reply(id uint64, method wire.Method, body wire.Message, failu
 	p := pack(body)
 	sn.mu.Lock()
 	defer sn.mu.Unlock()
+	sn.queue(h, method, p)
+	sn.wake.send()
+}
+
+// queue runs under the session's lock.
+func (sn *session) queue(h header, method wire.Method, p parcel) {
 	if isClients(method) {
 		sn.answered++
 	}
@@ -148,16 +153,10 @@ func (sn *session) reply(id uint64, method wire.Method, body wire.Message, failu
 		sn.end(wire.Fail(wire.Code_BUSY, "the caller does not read its replies"))
 		return
 	}
-	// Any other call can be made again, so the reply to a write is the last to go.
-	limit, code := queueBytes, wire.Code_BUSY
-	if method.Writes() {
-		limit, code = 3*queueBytes, wire.Code_INDETERMINATE
-	}
-	if p.size > smallReplyBytes && sn.out.bytes >= limit {
-		h.kind, p = outcomeFailed, pack(wire.Fail(code, "the reply was dropped: too many are waiting to be sent"))
+	if f := dropped(method, p.size, sn.out.bytes); f != nil {
+		h.kind, p = outcomeFailed, pack(f)
 	}
 	sn.out.add(h, p)
-	sn.wake.send()
 }
 
 func (sn *session) fill(f *wire.Frame) bool {

@@ -71,7 +71,7 @@ func (x MemberStatus_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use MemberStatus_State.Descriptor instead.
 func (MemberStatus_State) EnumDescriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{18, 0}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{20, 0}
 }
 
 type StatusRequest struct {
@@ -123,7 +123,9 @@ type Bucket struct {
 	Keys  int64 `protobuf:"varint,5,opt,name=keys,proto3" json:"keys,omitempty"`
 	Bytes int64 `protobuf:"varint,6,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	// Some owners did not report, so those two are estimates.
-	Estimated     bool `protobuf:"varint,7,opt,name=estimated,proto3" json:"estimated,omitempty"`
+	Estimated bool `protobuf:"varint,7,opt,name=estimated,proto3" json:"estimated,omitempty"`
+	// The quota: a write that would take bytes past it is refused. Zero means none.
+	MaxBytes      int64 `protobuf:"varint,8,opt,name=max_bytes,json=maxBytes,proto3" json:"max_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -205,6 +207,13 @@ func (x *Bucket) GetEstimated() bool {
 		return x.Estimated
 	}
 	return false
+}
+
+func (x *Bucket) GetMaxBytes() int64 {
+	if x != nil {
+		return x.MaxBytes
+	}
+	return 0
 }
 
 type BucketList struct {
@@ -310,6 +319,7 @@ type SetBucketRequest struct {
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	TtlMs         *int64                 `protobuf:"varint,2,opt,name=ttl_ms,json=ttlMs,proto3,oneof" json:"ttl_ms,omitempty"`
 	Newest        *bool                  `protobuf:"varint,3,opt,name=newest,proto3,oneof" json:"newest,omitempty"`
+	MaxBytes      *int64                 `protobuf:"varint,4,opt,name=max_bytes,json=maxBytes,proto3,oneof" json:"max_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -363,6 +373,13 @@ func (x *SetBucketRequest) GetNewest() bool {
 		return *x.Newest
 	}
 	return false
+}
+
+func (x *SetBucketRequest) GetMaxBytes() int64 {
+	if x != nil && x.MaxBytes != nil {
+		return *x.MaxBytes
+	}
+	return 0
 }
 
 type DropBucketRequest struct {
@@ -667,6 +684,148 @@ func (*OkToStopReply) Descriptor() ([]byte, []int) {
 	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{10}
 }
 
+// A HotKey is a key that one member was asked for often, in about the last second.
+type HotKey struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Member string                 `protobuf:"bytes,1,opt,name=member,proto3" json:"member,omitempty"`
+	Bucket string                 `protobuf:"bytes,2,opt,name=bucket,proto3" json:"bucket,omitempty"`
+	Key    []byte                 `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
+	// Requests a second, refused ones included, estimated from a sample.
+	Rate uint32 `protobuf:"varint,4,opt,name=rate,proto3" json:"rate,omitempty"`
+	// Its part of the member's requests, from 0 to 1.
+	Share float64 `protobuf:"fixed64,5,opt,name=share,proto3" json:"share,omitempty"`
+	// Its requests have a queue of their own, and are the first to be refused.
+	SetApart      bool `protobuf:"varint,6,opt,name=set_apart,json=setApart,proto3" json:"set_apart,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HotKey) Reset() {
+	*x = HotKey{}
+	mi := &file_shoal_v1_admin_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HotKey) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HotKey) ProtoMessage() {}
+
+func (x *HotKey) ProtoReflect() protoreflect.Message {
+	mi := &file_shoal_v1_admin_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HotKey.ProtoReflect.Descriptor instead.
+func (*HotKey) Descriptor() ([]byte, []int) {
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *HotKey) GetMember() string {
+	if x != nil {
+		return x.Member
+	}
+	return ""
+}
+
+func (x *HotKey) GetBucket() string {
+	if x != nil {
+		return x.Bucket
+	}
+	return ""
+}
+
+func (x *HotKey) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *HotKey) GetRate() uint32 {
+	if x != nil {
+		return x.Rate
+	}
+	return 0
+}
+
+func (x *HotKey) GetShare() float64 {
+	if x != nil {
+		return x.Share
+	}
+	return 0
+}
+
+func (x *HotKey) GetSetApart() bool {
+	if x != nil {
+		return x.SetApart
+	}
+	return false
+}
+
+type HotKeyList struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The highest rate first.
+	Keys []*HotKey `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
+	// The members that did not answer.
+	Missing       []string `protobuf:"bytes,2,rep,name=missing,proto3" json:"missing,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HotKeyList) Reset() {
+	*x = HotKeyList{}
+	mi := &file_shoal_v1_admin_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HotKeyList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HotKeyList) ProtoMessage() {}
+
+func (x *HotKeyList) ProtoReflect() protoreflect.Message {
+	mi := &file_shoal_v1_admin_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HotKeyList.ProtoReflect.Descriptor instead.
+func (*HotKeyList) Descriptor() ([]byte, []int) {
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *HotKeyList) GetKeys() []*HotKey {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *HotKeyList) GetMissing() []string {
+	if x != nil {
+		return x.Missing
+	}
+	return nil
+}
+
 // A Token is what a token allows, without its secret.
 type Token struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -696,7 +855,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[11]
+	mi := &file_shoal_v1_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -708,7 +867,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[11]
+	mi := &file_shoal_v1_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -721,7 +880,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{11}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Token) GetName() string {
@@ -812,7 +971,7 @@ type NewToken struct {
 
 func (x *NewToken) Reset() {
 	*x = NewToken{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[12]
+	mi := &file_shoal_v1_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -824,7 +983,7 @@ func (x *NewToken) String() string {
 func (*NewToken) ProtoMessage() {}
 
 func (x *NewToken) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[12]
+	mi := &file_shoal_v1_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -837,7 +996,7 @@ func (x *NewToken) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NewToken.ProtoReflect.Descriptor instead.
 func (*NewToken) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{12}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *NewToken) GetToken() *Token {
@@ -863,7 +1022,7 @@ type TokenList struct {
 
 func (x *TokenList) Reset() {
 	*x = TokenList{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[13]
+	mi := &file_shoal_v1_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -875,7 +1034,7 @@ func (x *TokenList) String() string {
 func (*TokenList) ProtoMessage() {}
 
 func (x *TokenList) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[13]
+	mi := &file_shoal_v1_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -888,7 +1047,7 @@ func (x *TokenList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenList.ProtoReflect.Descriptor instead.
 func (*TokenList) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{13}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *TokenList) GetTokens() []*Token {
@@ -907,7 +1066,7 @@ type RevokeTokenRequest struct {
 
 func (x *RevokeTokenRequest) Reset() {
 	*x = RevokeTokenRequest{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[14]
+	mi := &file_shoal_v1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -919,7 +1078,7 @@ func (x *RevokeTokenRequest) String() string {
 func (*RevokeTokenRequest) ProtoMessage() {}
 
 func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[14]
+	mi := &file_shoal_v1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -932,7 +1091,7 @@ func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenRequest.ProtoReflect.Descriptor instead.
 func (*RevokeTokenRequest) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{14}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *RevokeTokenRequest) GetName() string {
@@ -953,7 +1112,7 @@ type Revocation struct {
 
 func (x *Revocation) Reset() {
 	*x = Revocation{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[15]
+	mi := &file_shoal_v1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -965,7 +1124,7 @@ func (x *Revocation) String() string {
 func (*Revocation) ProtoMessage() {}
 
 func (x *Revocation) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[15]
+	mi := &file_shoal_v1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -978,7 +1137,7 @@ func (x *Revocation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Revocation.ProtoReflect.Descriptor instead.
 func (*Revocation) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{15}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Revocation) GetUnconfirmed() []string {
@@ -1002,7 +1161,7 @@ type TokenUse struct {
 
 func (x *TokenUse) Reset() {
 	*x = TokenUse{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[16]
+	mi := &file_shoal_v1_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1014,7 +1173,7 @@ func (x *TokenUse) String() string {
 func (*TokenUse) ProtoMessage() {}
 
 func (x *TokenUse) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[16]
+	mi := &file_shoal_v1_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1027,7 +1186,7 @@ func (x *TokenUse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenUse.ProtoReflect.Descriptor instead.
 func (*TokenUse) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{16}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *TokenUse) GetName() string {
@@ -1082,7 +1241,7 @@ type ClusterStatus struct {
 
 func (x *ClusterStatus) Reset() {
 	*x = ClusterStatus{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[17]
+	mi := &file_shoal_v1_admin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1094,7 +1253,7 @@ func (x *ClusterStatus) String() string {
 func (*ClusterStatus) ProtoMessage() {}
 
 func (x *ClusterStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[17]
+	mi := &file_shoal_v1_admin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1107,7 +1266,7 @@ func (x *ClusterStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterStatus.ProtoReflect.Descriptor instead.
 func (*ClusterStatus) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{17}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ClusterStatus) GetCluster() string {
@@ -1234,14 +1393,20 @@ type MemberStatus struct {
 	// The tokens that it has been shown since it started.
 	Tokens []*TokenUse `protobuf:"bytes,40,rep,name=tokens,proto3" json:"tokens,omitempty"`
 	// The ids of the keys in its key file: the one in use, then any other.
-	KeyIds        []string `protobuf:"bytes,41,rep,name=key_ids,json=keyIds,proto3" json:"key_ids,omitempty"`
+	KeyIds []string `protobuf:"bytes,41,rep,name=key_ids,json=keyIds,proto3" json:"key_ids,omitempty"`
+	// The keys whose requests it has set apart. HotKeys names them.
+	HotKeys uint32 `protobuf:"varint,50,opt,name=hot_keys,json=hotKeys,proto3" json:"hot_keys,omitempty"`
+	// It has refused clients' requests as busy in the last few seconds.
+	Overloaded bool `protobuf:"varint,51,opt,name=overloaded,proto3" json:"overloaded,omitempty"`
+	// The room on its disk.
+	FreeBytes     int64 `protobuf:"varint,52,opt,name=free_bytes,json=freeBytes,proto3" json:"free_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *MemberStatus) Reset() {
 	*x = MemberStatus{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[18]
+	mi := &file_shoal_v1_admin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1253,7 +1418,7 @@ func (x *MemberStatus) String() string {
 func (*MemberStatus) ProtoMessage() {}
 
 func (x *MemberStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[18]
+	mi := &file_shoal_v1_admin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1266,7 +1431,7 @@ func (x *MemberStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemberStatus.ProtoReflect.Descriptor instead.
 func (*MemberStatus) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{18}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *MemberStatus) GetId() string {
@@ -1514,6 +1679,27 @@ func (x *MemberStatus) GetKeyIds() []string {
 	return nil
 }
 
+func (x *MemberStatus) GetHotKeys() uint32 {
+	if x != nil {
+		return x.HotKeys
+	}
+	return 0
+}
+
+func (x *MemberStatus) GetOverloaded() bool {
+	if x != nil {
+		return x.Overloaded
+	}
+	return false
+}
+
+func (x *MemberStatus) GetFreeBytes() int64 {
+	if x != nil {
+		return x.FreeBytes
+	}
+	return 0
+}
+
 // Traffic counts the requests that a member has answered for clients since it
 // started, by any interface. A forwarded request counts where it came in.
 type Traffic struct {
@@ -1528,7 +1714,7 @@ type Traffic struct {
 
 func (x *Traffic) Reset() {
 	*x = Traffic{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[19]
+	mi := &file_shoal_v1_admin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1540,7 +1726,7 @@ func (x *Traffic) String() string {
 func (*Traffic) ProtoMessage() {}
 
 func (x *Traffic) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[19]
+	mi := &file_shoal_v1_admin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1553,7 +1739,7 @@ func (x *Traffic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Traffic.ProtoReflect.Descriptor instead.
 func (*Traffic) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{19}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Traffic) GetElapsedMs() int64 {
@@ -1610,7 +1796,7 @@ type Counters struct {
 
 func (x *Counters) Reset() {
 	*x = Counters{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[20]
+	mi := &file_shoal_v1_admin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1622,7 +1808,7 @@ func (x *Counters) String() string {
 func (*Counters) ProtoMessage() {}
 
 func (x *Counters) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[20]
+	mi := &file_shoal_v1_admin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1635,7 +1821,7 @@ func (x *Counters) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counters.ProtoReflect.Descriptor instead.
 func (*Counters) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{20}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Counters) GetHintsStored() uint64 {
@@ -1767,7 +1953,7 @@ type InspectRequest struct {
 
 func (x *InspectRequest) Reset() {
 	*x = InspectRequest{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[21]
+	mi := &file_shoal_v1_admin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1779,7 +1965,7 @@ func (x *InspectRequest) String() string {
 func (*InspectRequest) ProtoMessage() {}
 
 func (x *InspectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[21]
+	mi := &file_shoal_v1_admin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1792,7 +1978,7 @@ func (x *InspectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InspectRequest.ProtoReflect.Descriptor instead.
 func (*InspectRequest) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{21}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *InspectRequest) GetBucket() string {
@@ -1820,7 +2006,7 @@ type Inspection struct {
 
 func (x *Inspection) Reset() {
 	*x = Inspection{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[22]
+	mi := &file_shoal_v1_admin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1832,7 +2018,7 @@ func (x *Inspection) String() string {
 func (*Inspection) ProtoMessage() {}
 
 func (x *Inspection) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[22]
+	mi := &file_shoal_v1_admin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1845,7 +2031,7 @@ func (x *Inspection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inspection.ProtoReflect.Descriptor instead.
 func (*Inspection) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{22}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Inspection) GetPartition() uint32 {
@@ -1880,7 +2066,7 @@ type Copy struct {
 
 func (x *Copy) Reset() {
 	*x = Copy{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[23]
+	mi := &file_shoal_v1_admin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1892,7 +2078,7 @@ func (x *Copy) String() string {
 func (*Copy) ProtoMessage() {}
 
 func (x *Copy) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[23]
+	mi := &file_shoal_v1_admin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1905,7 +2091,7 @@ func (x *Copy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Copy.ProtoReflect.Descriptor instead.
 func (*Copy) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{23}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Copy) GetMember() string {
@@ -1965,7 +2151,7 @@ type RepairRequest struct {
 
 func (x *RepairRequest) Reset() {
 	*x = RepairRequest{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[24]
+	mi := &file_shoal_v1_admin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1977,7 +2163,7 @@ func (x *RepairRequest) String() string {
 func (*RepairRequest) ProtoMessage() {}
 
 func (x *RepairRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[24]
+	mi := &file_shoal_v1_admin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1990,7 +2176,7 @@ func (x *RepairRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RepairRequest.ProtoReflect.Descriptor instead.
 func (*RepairRequest) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{24}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{26}
 }
 
 type RepairProgress struct {
@@ -2007,7 +2193,7 @@ type RepairProgress struct {
 
 func (x *RepairProgress) Reset() {
 	*x = RepairProgress{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[25]
+	mi := &file_shoal_v1_admin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2019,7 +2205,7 @@ func (x *RepairProgress) String() string {
 func (*RepairProgress) ProtoMessage() {}
 
 func (x *RepairProgress) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[25]
+	mi := &file_shoal_v1_admin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2032,7 +2218,7 @@ func (x *RepairProgress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RepairProgress.ProtoReflect.Descriptor instead.
 func (*RepairProgress) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{25}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *RepairProgress) GetStepsDone() uint32 {
@@ -2082,7 +2268,7 @@ type MemberStatus_Holding struct {
 
 func (x *MemberStatus_Holding) Reset() {
 	*x = MemberStatus_Holding{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[26]
+	mi := &file_shoal_v1_admin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2094,7 +2280,7 @@ func (x *MemberStatus_Holding) String() string {
 func (*MemberStatus_Holding) ProtoMessage() {}
 
 func (x *MemberStatus_Holding) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[26]
+	mi := &file_shoal_v1_admin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2107,7 +2293,7 @@ func (x *MemberStatus_Holding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemberStatus_Holding.ProtoReflect.Descriptor instead.
 func (*MemberStatus_Holding) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{18, 0}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{20, 0}
 }
 
 func (x *MemberStatus_Holding) GetBucketId() uint32 {
@@ -2146,7 +2332,7 @@ type MemberStatus_Candidate struct {
 
 func (x *MemberStatus_Candidate) Reset() {
 	*x = MemberStatus_Candidate{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[27]
+	mi := &file_shoal_v1_admin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2158,7 +2344,7 @@ func (x *MemberStatus_Candidate) String() string {
 func (*MemberStatus_Candidate) ProtoMessage() {}
 
 func (x *MemberStatus_Candidate) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[27]
+	mi := &file_shoal_v1_admin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2171,7 +2357,7 @@ func (x *MemberStatus_Candidate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemberStatus_Candidate.ProtoReflect.Descriptor instead.
 func (*MemberStatus_Candidate) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{18, 1}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{20, 1}
 }
 
 func (x *MemberStatus_Candidate) GetId() string {
@@ -2232,7 +2418,7 @@ type Traffic_Method struct {
 
 func (x *Traffic_Method) Reset() {
 	*x = Traffic_Method{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[28]
+	mi := &file_shoal_v1_admin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2244,7 +2430,7 @@ func (x *Traffic_Method) String() string {
 func (*Traffic_Method) ProtoMessage() {}
 
 func (x *Traffic_Method) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[28]
+	mi := &file_shoal_v1_admin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2257,7 +2443,7 @@ func (x *Traffic_Method) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Traffic_Method.ProtoReflect.Descriptor instead.
 func (*Traffic_Method) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{19, 0}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{21, 0}
 }
 
 func (x *Traffic_Method) GetName() string {
@@ -2304,7 +2490,7 @@ type Copy_Version struct {
 
 func (x *Copy_Version) Reset() {
 	*x = Copy_Version{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[30]
+	mi := &file_shoal_v1_admin_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2316,7 +2502,7 @@ func (x *Copy_Version) String() string {
 func (*Copy_Version) ProtoMessage() {}
 
 func (x *Copy_Version) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[30]
+	mi := &file_shoal_v1_admin_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2329,7 +2515,7 @@ func (x *Copy_Version) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Copy_Version.ProtoReflect.Descriptor instead.
 func (*Copy_Version) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{23, 0}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{25, 0}
 }
 
 func (x *Copy_Version) GetDot() string {
@@ -2392,7 +2578,7 @@ type Copy_ClockEntry struct {
 
 func (x *Copy_ClockEntry) Reset() {
 	*x = Copy_ClockEntry{}
-	mi := &file_shoal_v1_admin_proto_msgTypes[31]
+	mi := &file_shoal_v1_admin_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2404,7 +2590,7 @@ func (x *Copy_ClockEntry) String() string {
 func (*Copy_ClockEntry) ProtoMessage() {}
 
 func (x *Copy_ClockEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_shoal_v1_admin_proto_msgTypes[31]
+	mi := &file_shoal_v1_admin_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2417,7 +2603,7 @@ func (x *Copy_ClockEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Copy_ClockEntry.ProtoReflect.Descriptor instead.
 func (*Copy_ClockEntry) Descriptor() ([]byte, []int) {
-	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{23, 1}
+	return file_shoal_v1_admin_proto_rawDescGZIP(), []int{25, 1}
 }
 
 func (x *Copy_ClockEntry) GetDot() string {
@@ -2439,7 +2625,7 @@ var File_shoal_v1_admin_proto protoreflect.FileDescriptor
 const file_shoal_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"\x14shoal/v1/admin.proto\x12\bshoal.v1\"\x0f\n" +
-	"\rStatusRequest\"\xa1\x01\n" +
+	"\rStatusRequest\"\xbe\x01\n" +
 	"\x06Bucket\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\f\n" +
 	"\x01n\x18\x02 \x01(\rR\x01n\x12\x15\n" +
@@ -2447,19 +2633,23 @@ const file_shoal_v1_admin_proto_rawDesc = "" +
 	"\x06newest\x18\x04 \x01(\bR\x06newest\x12\x12\n" +
 	"\x04keys\x18\x05 \x01(\x03R\x04keys\x12\x14\n" +
 	"\x05bytes\x18\x06 \x01(\x03R\x05bytes\x12\x1c\n" +
-	"\testimated\x18\a \x01(\bR\testimated\"8\n" +
+	"\testimated\x18\a \x01(\bR\testimated\x12\x1b\n" +
+	"\tmax_bytes\x18\b \x01(\x03R\bmaxBytes\"8\n" +
 	"\n" +
 	"BucketList\x12*\n" +
 	"\abuckets\x18\x01 \x03(\v2\x10.shoal.v1.BucketR\abuckets\"\\\n" +
 	"\x13CreateBucketRequest\x12(\n" +
 	"\x06bucket\x18\x01 \x01(\v2\x10.shoal.v1.BucketR\x06bucket\x12\x1b\n" +
-	"\tmay_exist\x18\x02 \x01(\bR\bmayExist\"u\n" +
+	"\tmay_exist\x18\x02 \x01(\bR\bmayExist\"\xa5\x01\n" +
 	"\x10SetBucketRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\x06ttl_ms\x18\x02 \x01(\x03H\x00R\x05ttlMs\x88\x01\x01\x12\x1b\n" +
-	"\x06newest\x18\x03 \x01(\bH\x01R\x06newest\x88\x01\x01B\t\n" +
+	"\x06newest\x18\x03 \x01(\bH\x01R\x06newest\x88\x01\x01\x12 \n" +
+	"\tmax_bytes\x18\x04 \x01(\x03H\x02R\bmaxBytes\x88\x01\x01B\t\n" +
 	"\a_ttl_msB\t\n" +
-	"\a_newest\"'\n" +
+	"\a_newestB\f\n" +
+	"\n" +
+	"_max_bytes\"'\n" +
 	"\x11DropBucketRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\";\n" +
 	"\rRemoveRequest\x12\x14\n" +
@@ -2475,7 +2665,18 @@ const file_shoal_v1_admin_proto_rawDesc = "" +
 	"\x0econfig_version\x18\x04 \x01(\x04R\rconfigVersion\"%\n" +
 	"\x0fOkToStopRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\x0f\n" +
-	"\rOkToStopReply\"\x9a\x02\n" +
+	"\rOkToStopReply\"\x91\x01\n" +
+	"\x06HotKey\x12\x16\n" +
+	"\x06member\x18\x01 \x01(\tR\x06member\x12\x16\n" +
+	"\x06bucket\x18\x02 \x01(\tR\x06bucket\x12\x10\n" +
+	"\x03key\x18\x03 \x01(\fR\x03key\x12\x12\n" +
+	"\x04rate\x18\x04 \x01(\rR\x04rate\x12\x14\n" +
+	"\x05share\x18\x05 \x01(\x01R\x05share\x12\x1b\n" +
+	"\tset_apart\x18\x06 \x01(\bR\bsetApart\"L\n" +
+	"\n" +
+	"HotKeyList\x12$\n" +
+	"\x04keys\x18\x01 \x03(\v2\x10.shoal.v1.HotKeyR\x04keys\x12\x18\n" +
+	"\amissing\x18\x02 \x03(\tR\amissing\"\x9a\x02\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06rights\x18\x02 \x03(\tR\x06rights\x12\x18\n" +
@@ -2517,7 +2718,7 @@ const file_shoal_v1_admin_proto_rawDesc = "" +
 	"\bproblems\x18\b \x03(\tR\bproblems\x12\x14\n" +
 	"\x05notes\x18\t \x03(\tR\x05notes\x12\x1a\n" +
 	"\bchanging\x18\n" +
-	" \x01(\bR\bchanging\"\xd0\v\n" +
+	" \x01(\bR\bchanging\"\xaa\f\n" +
 	"\fMemberStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -2562,7 +2763,13 @@ const file_shoal_v1_admin_proto_rawDesc = "" +
 	"candidates\x12+\n" +
 	"\atraffic\x18! \x01(\v2\x11.shoal.v1.TrafficR\atraffic\x12*\n" +
 	"\x06tokens\x18( \x03(\v2\x12.shoal.v1.TokenUseR\x06tokens\x12\x17\n" +
-	"\akey_ids\x18) \x03(\tR\x06keyIds\x1aP\n" +
+	"\akey_ids\x18) \x03(\tR\x06keyIds\x12\x19\n" +
+	"\bhot_keys\x182 \x01(\rR\ahotKeys\x12\x1e\n" +
+	"\n" +
+	"overloaded\x183 \x01(\bR\n" +
+	"overloaded\x12\x1d\n" +
+	"\n" +
+	"free_bytes\x184 \x01(\x03R\tfreeBytes\x1aP\n" +
 	"\aHolding\x12\x1b\n" +
 	"\tbucket_id\x18\x01 \x01(\rR\bbucketId\x12\x12\n" +
 	"\x04keys\x18\x02 \x01(\x03R\x04keys\x12\x14\n" +
@@ -2650,7 +2857,7 @@ const file_shoal_v1_admin_proto_rawDesc = "" +
 	"\x05steps\x18\x02 \x01(\rR\x05steps\x12'\n" +
 	"\x0fhints_delivered\x18\x03 \x01(\x04R\x0ehintsDelivered\x12+\n" +
 	"\x11records_exchanged\x18\x04 \x01(\x04R\x10recordsExchanged\x12%\n" +
-	"\x0eexchange_bytes\x18\x05 \x01(\x04R\rexchangeBytes2\x8d\x06\n" +
+	"\x0eexchange_bytes\x18\x05 \x01(\x04R\rexchangeBytes2\xc7\x06\n" +
 	"\x05Admin\x12:\n" +
 	"\x06Status\x12\x17.shoal.v1.StatusRequest\x1a\x17.shoal.v1.ClusterStatus\x129\n" +
 	"\aInspect\x12\x18.shoal.v1.InspectRequest\x1a\x14.shoal.v1.Inspection\x12=\n" +
@@ -2662,7 +2869,8 @@ const file_shoal_v1_admin_proto_rawDesc = "" +
 	"DropBucket\x12\x1b.shoal.v1.DropBucketRequest\x1a\x10.shoal.v1.Bucket\x124\n" +
 	"\x06Remove\x12\x17.shoal.v1.RemoveRequest\x1a\x11.shoal.v1.Removal\x126\n" +
 	"\aReplace\x12\x18.shoal.v1.ReplaceRequest\x1a\x11.shoal.v1.Removal\x12>\n" +
-	"\bOkToStop\x12\x19.shoal.v1.OkToStopRequest\x1a\x17.shoal.v1.OkToStopReply\x122\n" +
+	"\bOkToStop\x12\x19.shoal.v1.OkToStopRequest\x1a\x17.shoal.v1.OkToStopReply\x128\n" +
+	"\aHotKeys\x12\x17.shoal.v1.StatusRequest\x1a\x14.shoal.v1.HotKeyList\x122\n" +
 	"\vCreateToken\x12\x0f.shoal.v1.Token\x1a\x12.shoal.v1.NewToken\x126\n" +
 	"\x06Tokens\x12\x17.shoal.v1.StatusRequest\x1a\x13.shoal.v1.TokenList\x12A\n" +
 	"\vRevokeToken\x12\x1c.shoal.v1.RevokeTokenRequest\x1a\x14.shoal.v1.RevocationB,Z*github.com/shoal/shoal/client/wireb\x06proto3"
@@ -2680,7 +2888,7 @@ func file_shoal_v1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_shoal_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_shoal_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_shoal_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_shoal_v1_admin_proto_goTypes = []any{
 	(MemberStatus_State)(0),        // 0: shoal.v1.MemberStatus.State
 	(*StatusRequest)(nil),          // 1: shoal.v1.StatusRequest
@@ -2694,77 +2902,82 @@ var file_shoal_v1_admin_proto_goTypes = []any{
 	(*Removal)(nil),                // 9: shoal.v1.Removal
 	(*OkToStopRequest)(nil),        // 10: shoal.v1.OkToStopRequest
 	(*OkToStopReply)(nil),          // 11: shoal.v1.OkToStopReply
-	(*Token)(nil),                  // 12: shoal.v1.Token
-	(*NewToken)(nil),               // 13: shoal.v1.NewToken
-	(*TokenList)(nil),              // 14: shoal.v1.TokenList
-	(*RevokeTokenRequest)(nil),     // 15: shoal.v1.RevokeTokenRequest
-	(*Revocation)(nil),             // 16: shoal.v1.Revocation
-	(*TokenUse)(nil),               // 17: shoal.v1.TokenUse
-	(*ClusterStatus)(nil),          // 18: shoal.v1.ClusterStatus
-	(*MemberStatus)(nil),           // 19: shoal.v1.MemberStatus
-	(*Traffic)(nil),                // 20: shoal.v1.Traffic
-	(*Counters)(nil),               // 21: shoal.v1.Counters
-	(*InspectRequest)(nil),         // 22: shoal.v1.InspectRequest
-	(*Inspection)(nil),             // 23: shoal.v1.Inspection
-	(*Copy)(nil),                   // 24: shoal.v1.Copy
-	(*RepairRequest)(nil),          // 25: shoal.v1.RepairRequest
-	(*RepairProgress)(nil),         // 26: shoal.v1.RepairProgress
-	(*MemberStatus_Holding)(nil),   // 27: shoal.v1.MemberStatus.Holding
-	(*MemberStatus_Candidate)(nil), // 28: shoal.v1.MemberStatus.Candidate
-	(*Traffic_Method)(nil),         // 29: shoal.v1.Traffic.Method
-	nil,                            // 30: shoal.v1.Traffic.Method.OutcomesEntry
-	(*Copy_Version)(nil),           // 31: shoal.v1.Copy.Version
-	(*Copy_ClockEntry)(nil),        // 32: shoal.v1.Copy.ClockEntry
+	(*HotKey)(nil),                 // 12: shoal.v1.HotKey
+	(*HotKeyList)(nil),             // 13: shoal.v1.HotKeyList
+	(*Token)(nil),                  // 14: shoal.v1.Token
+	(*NewToken)(nil),               // 15: shoal.v1.NewToken
+	(*TokenList)(nil),              // 16: shoal.v1.TokenList
+	(*RevokeTokenRequest)(nil),     // 17: shoal.v1.RevokeTokenRequest
+	(*Revocation)(nil),             // 18: shoal.v1.Revocation
+	(*TokenUse)(nil),               // 19: shoal.v1.TokenUse
+	(*ClusterStatus)(nil),          // 20: shoal.v1.ClusterStatus
+	(*MemberStatus)(nil),           // 21: shoal.v1.MemberStatus
+	(*Traffic)(nil),                // 22: shoal.v1.Traffic
+	(*Counters)(nil),               // 23: shoal.v1.Counters
+	(*InspectRequest)(nil),         // 24: shoal.v1.InspectRequest
+	(*Inspection)(nil),             // 25: shoal.v1.Inspection
+	(*Copy)(nil),                   // 26: shoal.v1.Copy
+	(*RepairRequest)(nil),          // 27: shoal.v1.RepairRequest
+	(*RepairProgress)(nil),         // 28: shoal.v1.RepairProgress
+	(*MemberStatus_Holding)(nil),   // 29: shoal.v1.MemberStatus.Holding
+	(*MemberStatus_Candidate)(nil), // 30: shoal.v1.MemberStatus.Candidate
+	(*Traffic_Method)(nil),         // 31: shoal.v1.Traffic.Method
+	nil,                            // 32: shoal.v1.Traffic.Method.OutcomesEntry
+	(*Copy_Version)(nil),           // 33: shoal.v1.Copy.Version
+	(*Copy_ClockEntry)(nil),        // 34: shoal.v1.Copy.ClockEntry
 }
 var file_shoal_v1_admin_proto_depIdxs = []int32{
 	2,  // 0: shoal.v1.BucketList.buckets:type_name -> shoal.v1.Bucket
 	2,  // 1: shoal.v1.CreateBucketRequest.bucket:type_name -> shoal.v1.Bucket
-	12, // 2: shoal.v1.NewToken.token:type_name -> shoal.v1.Token
-	12, // 3: shoal.v1.TokenList.tokens:type_name -> shoal.v1.Token
-	19, // 4: shoal.v1.ClusterStatus.members:type_name -> shoal.v1.MemberStatus
-	2,  // 5: shoal.v1.ClusterStatus.buckets:type_name -> shoal.v1.Bucket
-	21, // 6: shoal.v1.MemberStatus.counters:type_name -> shoal.v1.Counters
-	0,  // 7: shoal.v1.MemberStatus.state:type_name -> shoal.v1.MemberStatus.State
-	27, // 8: shoal.v1.MemberStatus.holdings:type_name -> shoal.v1.MemberStatus.Holding
-	28, // 9: shoal.v1.MemberStatus.candidates:type_name -> shoal.v1.MemberStatus.Candidate
-	20, // 10: shoal.v1.MemberStatus.traffic:type_name -> shoal.v1.Traffic
-	17, // 11: shoal.v1.MemberStatus.tokens:type_name -> shoal.v1.TokenUse
-	29, // 12: shoal.v1.Traffic.methods:type_name -> shoal.v1.Traffic.Method
-	24, // 13: shoal.v1.Inspection.copies:type_name -> shoal.v1.Copy
-	31, // 14: shoal.v1.Copy.versions:type_name -> shoal.v1.Copy.Version
-	32, // 15: shoal.v1.Copy.clock:type_name -> shoal.v1.Copy.ClockEntry
-	30, // 16: shoal.v1.Traffic.Method.outcomes:type_name -> shoal.v1.Traffic.Method.OutcomesEntry
-	1,  // 17: shoal.v1.Admin.Status:input_type -> shoal.v1.StatusRequest
-	22, // 18: shoal.v1.Admin.Inspect:input_type -> shoal.v1.InspectRequest
-	25, // 19: shoal.v1.Admin.Repair:input_type -> shoal.v1.RepairRequest
-	1,  // 20: shoal.v1.Admin.Buckets:input_type -> shoal.v1.StatusRequest
-	4,  // 21: shoal.v1.Admin.CreateBucket:input_type -> shoal.v1.CreateBucketRequest
-	5,  // 22: shoal.v1.Admin.SetBucket:input_type -> shoal.v1.SetBucketRequest
-	6,  // 23: shoal.v1.Admin.DropBucket:input_type -> shoal.v1.DropBucketRequest
-	7,  // 24: shoal.v1.Admin.Remove:input_type -> shoal.v1.RemoveRequest
-	8,  // 25: shoal.v1.Admin.Replace:input_type -> shoal.v1.ReplaceRequest
-	10, // 26: shoal.v1.Admin.OkToStop:input_type -> shoal.v1.OkToStopRequest
-	12, // 27: shoal.v1.Admin.CreateToken:input_type -> shoal.v1.Token
-	1,  // 28: shoal.v1.Admin.Tokens:input_type -> shoal.v1.StatusRequest
-	15, // 29: shoal.v1.Admin.RevokeToken:input_type -> shoal.v1.RevokeTokenRequest
-	18, // 30: shoal.v1.Admin.Status:output_type -> shoal.v1.ClusterStatus
-	23, // 31: shoal.v1.Admin.Inspect:output_type -> shoal.v1.Inspection
-	26, // 32: shoal.v1.Admin.Repair:output_type -> shoal.v1.RepairProgress
-	3,  // 33: shoal.v1.Admin.Buckets:output_type -> shoal.v1.BucketList
-	2,  // 34: shoal.v1.Admin.CreateBucket:output_type -> shoal.v1.Bucket
-	2,  // 35: shoal.v1.Admin.SetBucket:output_type -> shoal.v1.Bucket
-	2,  // 36: shoal.v1.Admin.DropBucket:output_type -> shoal.v1.Bucket
-	9,  // 37: shoal.v1.Admin.Remove:output_type -> shoal.v1.Removal
-	9,  // 38: shoal.v1.Admin.Replace:output_type -> shoal.v1.Removal
-	11, // 39: shoal.v1.Admin.OkToStop:output_type -> shoal.v1.OkToStopReply
-	13, // 40: shoal.v1.Admin.CreateToken:output_type -> shoal.v1.NewToken
-	14, // 41: shoal.v1.Admin.Tokens:output_type -> shoal.v1.TokenList
-	16, // 42: shoal.v1.Admin.RevokeToken:output_type -> shoal.v1.Revocation
-	30, // [30:43] is the sub-list for method output_type
-	17, // [17:30] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	12, // 2: shoal.v1.HotKeyList.keys:type_name -> shoal.v1.HotKey
+	14, // 3: shoal.v1.NewToken.token:type_name -> shoal.v1.Token
+	14, // 4: shoal.v1.TokenList.tokens:type_name -> shoal.v1.Token
+	21, // 5: shoal.v1.ClusterStatus.members:type_name -> shoal.v1.MemberStatus
+	2,  // 6: shoal.v1.ClusterStatus.buckets:type_name -> shoal.v1.Bucket
+	23, // 7: shoal.v1.MemberStatus.counters:type_name -> shoal.v1.Counters
+	0,  // 8: shoal.v1.MemberStatus.state:type_name -> shoal.v1.MemberStatus.State
+	29, // 9: shoal.v1.MemberStatus.holdings:type_name -> shoal.v1.MemberStatus.Holding
+	30, // 10: shoal.v1.MemberStatus.candidates:type_name -> shoal.v1.MemberStatus.Candidate
+	22, // 11: shoal.v1.MemberStatus.traffic:type_name -> shoal.v1.Traffic
+	19, // 12: shoal.v1.MemberStatus.tokens:type_name -> shoal.v1.TokenUse
+	31, // 13: shoal.v1.Traffic.methods:type_name -> shoal.v1.Traffic.Method
+	26, // 14: shoal.v1.Inspection.copies:type_name -> shoal.v1.Copy
+	33, // 15: shoal.v1.Copy.versions:type_name -> shoal.v1.Copy.Version
+	34, // 16: shoal.v1.Copy.clock:type_name -> shoal.v1.Copy.ClockEntry
+	32, // 17: shoal.v1.Traffic.Method.outcomes:type_name -> shoal.v1.Traffic.Method.OutcomesEntry
+	1,  // 18: shoal.v1.Admin.Status:input_type -> shoal.v1.StatusRequest
+	24, // 19: shoal.v1.Admin.Inspect:input_type -> shoal.v1.InspectRequest
+	27, // 20: shoal.v1.Admin.Repair:input_type -> shoal.v1.RepairRequest
+	1,  // 21: shoal.v1.Admin.Buckets:input_type -> shoal.v1.StatusRequest
+	4,  // 22: shoal.v1.Admin.CreateBucket:input_type -> shoal.v1.CreateBucketRequest
+	5,  // 23: shoal.v1.Admin.SetBucket:input_type -> shoal.v1.SetBucketRequest
+	6,  // 24: shoal.v1.Admin.DropBucket:input_type -> shoal.v1.DropBucketRequest
+	7,  // 25: shoal.v1.Admin.Remove:input_type -> shoal.v1.RemoveRequest
+	8,  // 26: shoal.v1.Admin.Replace:input_type -> shoal.v1.ReplaceRequest
+	10, // 27: shoal.v1.Admin.OkToStop:input_type -> shoal.v1.OkToStopRequest
+	1,  // 28: shoal.v1.Admin.HotKeys:input_type -> shoal.v1.StatusRequest
+	14, // 29: shoal.v1.Admin.CreateToken:input_type -> shoal.v1.Token
+	1,  // 30: shoal.v1.Admin.Tokens:input_type -> shoal.v1.StatusRequest
+	17, // 31: shoal.v1.Admin.RevokeToken:input_type -> shoal.v1.RevokeTokenRequest
+	20, // 32: shoal.v1.Admin.Status:output_type -> shoal.v1.ClusterStatus
+	25, // 33: shoal.v1.Admin.Inspect:output_type -> shoal.v1.Inspection
+	28, // 34: shoal.v1.Admin.Repair:output_type -> shoal.v1.RepairProgress
+	3,  // 35: shoal.v1.Admin.Buckets:output_type -> shoal.v1.BucketList
+	2,  // 36: shoal.v1.Admin.CreateBucket:output_type -> shoal.v1.Bucket
+	2,  // 37: shoal.v1.Admin.SetBucket:output_type -> shoal.v1.Bucket
+	2,  // 38: shoal.v1.Admin.DropBucket:output_type -> shoal.v1.Bucket
+	9,  // 39: shoal.v1.Admin.Remove:output_type -> shoal.v1.Removal
+	9,  // 40: shoal.v1.Admin.Replace:output_type -> shoal.v1.Removal
+	11, // 41: shoal.v1.Admin.OkToStop:output_type -> shoal.v1.OkToStopReply
+	13, // 42: shoal.v1.Admin.HotKeys:output_type -> shoal.v1.HotKeyList
+	15, // 43: shoal.v1.Admin.CreateToken:output_type -> shoal.v1.NewToken
+	16, // 44: shoal.v1.Admin.Tokens:output_type -> shoal.v1.TokenList
+	18, // 45: shoal.v1.Admin.RevokeToken:output_type -> shoal.v1.Revocation
+	32, // [32:46] is the sub-list for method output_type
+	18, // [18:32] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_shoal_v1_admin_proto_init() }
@@ -2773,14 +2986,14 @@ func file_shoal_v1_admin_proto_init() {
 		return
 	}
 	file_shoal_v1_admin_proto_msgTypes[4].OneofWrappers = []any{}
-	file_shoal_v1_admin_proto_msgTypes[18].OneofWrappers = []any{}
+	file_shoal_v1_admin_proto_msgTypes[20].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shoal_v1_admin_proto_rawDesc), len(file_shoal_v1_admin_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   32,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -29,6 +29,7 @@ const (
 	Admin_Remove_FullMethodName       = "/shoal.v1.Admin/Remove"
 	Admin_Replace_FullMethodName      = "/shoal.v1.Admin/Replace"
 	Admin_OkToStop_FullMethodName     = "/shoal.v1.Admin/OkToStop"
+	Admin_HotKeys_FullMethodName      = "/shoal.v1.Admin/HotKeys"
 	Admin_CreateToken_FullMethodName  = "/shoal.v1.Admin/CreateToken"
 	Admin_Tokens_FullMethodName       = "/shoal.v1.Admin/Tokens"
 	Admin_RevokeToken_FullMethodName  = "/shoal.v1.Admin/RevokeToken"
@@ -62,6 +63,8 @@ type AdminClient interface {
 	Replace(ctx context.Context, in *ReplaceRequest, opts ...grpc.CallOption) (*Removal, error)
 	// OkToStop fails with UNAVAILABLE if stopping a member now would fail Quorum requests.
 	OkToStop(ctx context.Context, in *OkToStopRequest, opts ...grpc.CallOption) (*OkToStopReply, error)
+	// HotKeys lists the keys that each member is asked for most.
+	HotKeys(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*HotKeyList, error)
 	// CreateToken fails with PRECONDITION if the name is taken.
 	CreateToken(ctx context.Context, in *Token, opts ...grpc.CallOption) (*NewToken, error)
 	// Tokens lists the tokens, with their use.
@@ -187,6 +190,16 @@ func (c *adminClient) OkToStop(ctx context.Context, in *OkToStopRequest, opts ..
 	return out, nil
 }
 
+func (c *adminClient) HotKeys(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*HotKeyList, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(HotKeyList)
+	err := c.cc.Invoke(ctx, Admin_HotKeys_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *adminClient) CreateToken(ctx context.Context, in *Token, opts ...grpc.CallOption) (*NewToken, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(NewToken)
@@ -245,6 +258,8 @@ type AdminServer interface {
 	Replace(context.Context, *ReplaceRequest) (*Removal, error)
 	// OkToStop fails with UNAVAILABLE if stopping a member now would fail Quorum requests.
 	OkToStop(context.Context, *OkToStopRequest) (*OkToStopReply, error)
+	// HotKeys lists the keys that each member is asked for most.
+	HotKeys(context.Context, *StatusRequest) (*HotKeyList, error)
 	// CreateToken fails with PRECONDITION if the name is taken.
 	CreateToken(context.Context, *Token) (*NewToken, error)
 	// Tokens lists the tokens, with their use.
@@ -290,6 +305,9 @@ func (UnimplementedAdminServer) Replace(context.Context, *ReplaceRequest) (*Remo
 }
 func (UnimplementedAdminServer) OkToStop(context.Context, *OkToStopRequest) (*OkToStopReply, error) {
 	return nil, status.Error(codes.Unimplemented, "method OkToStop not implemented")
+}
+func (UnimplementedAdminServer) HotKeys(context.Context, *StatusRequest) (*HotKeyList, error) {
+	return nil, status.Error(codes.Unimplemented, "method HotKeys not implemented")
 }
 func (UnimplementedAdminServer) CreateToken(context.Context, *Token) (*NewToken, error) {
 	return nil, status.Error(codes.Unimplemented, "method CreateToken not implemented")
@@ -494,6 +512,24 @@ func _Admin_OkToStop_Handler(srv interface{}, ctx context.Context, dec func(inte
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Admin_HotKeys_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(StatusRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).HotKeys(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_HotKeys_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).HotKeys(ctx, req.(*StatusRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Admin_CreateToken_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(Token)
 	if err := dec(in); err != nil {
@@ -590,6 +626,10 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "OkToStop",
 			Handler:    _Admin_OkToStop_Handler,
+		},
+		{
+			MethodName: "HotKeys",
+			Handler:    _Admin_HotKeys_Handler,
 		},
 		{
 			MethodName: "CreateToken",

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -26,6 +27,20 @@ func Unknown(format string, args ...any) *Failure {
 	f := Fail(Code_DENIED, format, args...)
 	f.Unauthenticated = true
 	return f
+}
+
+// Busy returns the failure for a request that there is no room for, and that
+// may pass after the given time.
+func Busy(retryAfter time.Duration, format string, args ...any) *Failure {
+	f := Fail(Code_BUSY, format, args...)
+	f.RetryAfterMs = retryAfter.Milliseconds()
+	return f
+}
+
+// DiskFull reports whether err is the failure of a member whose disk is full.
+func DiskFull(err error) bool {
+	f, _ := errors.AsType[*Failure](err)
+	return f.GetDiskFull()
 }
 
 // Transient reports whether the same request might succeed later or elsewhere.

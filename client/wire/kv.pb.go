@@ -1204,12 +1204,15 @@ type Failure struct {
 	Missing  []*Failure_Missing `protobuf:"bytes,5,rep,name=missing,proto3" json:"missing,omitempty"`
 	// For STALE: the version of the config that the member has.
 	Version uint64 `protobuf:"varint,6,opt,name=version,proto3" json:"version,omitempty"`
-	// For QUOTA: how long until the request may pass. Zero if waiting will not help.
+	// For BUSY and QUOTA: how long until the request may pass. Zero for a QUOTA
+	// that waiting will not lift.
 	RetryAfterMs int64 `protobuf:"varint,7,opt,name=retry_after_ms,json=retryAfterMs,proto3" json:"retry_after_ms,omitempty"`
 	// For DENIED: the caller has no valid credential, so any request would fail.
 	Unauthenticated bool `protobuf:"varint,8,opt,name=unauthenticated,proto3" json:"unauthenticated,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// For UNAVAILABLE: the member has no room on its disk, but still takes deletes.
+	DiskFull      bool `protobuf:"varint,12,opt,name=disk_full,json=diskFull,proto3" json:"disk_full,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Failure) Reset() {
@@ -1294,6 +1297,13 @@ func (x *Failure) GetRetryAfterMs() int64 {
 func (x *Failure) GetUnauthenticated() bool {
 	if x != nil {
 		return x.Unauthenticated
+	}
+	return false
+}
+
+func (x *Failure) GetDiskFull() bool {
+	if x != nil {
+		return x.DiskFull
 	}
 	return false
 }
@@ -1566,7 +1576,7 @@ const file_shoal_v1_kv_proto_rawDesc = "" +
 	"last_chunk\x18\x03 \x01(\bR\tlastChunk\x12\x19\n" +
 	"\bclock_us\x18\x04 \x01(\x12R\aclockUs\x12\x18\n" +
 	"\aversion\x18\x05 \x01(\x04R\aversion\x12\x1a\n" +
-	"\bdraining\x18\x06 \x01(\bR\bdraining\"\xd5\x02\n" +
+	"\bdraining\x18\x06 \x01(\bR\bdraining\"\xf2\x02\n" +
 	"\aFailure\x12\"\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x0e.shoal.v1.CodeR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x16\n" +
@@ -1575,7 +1585,8 @@ const file_shoal_v1_kv_proto_rawDesc = "" +
 	"\amissing\x18\x05 \x03(\v2\x19.shoal.v1.Failure.MissingR\amissing\x12\x18\n" +
 	"\aversion\x18\x06 \x01(\x04R\aversion\x12$\n" +
 	"\x0eretry_after_ms\x18\a \x01(\x03R\fretryAfterMs\x12(\n" +
-	"\x0funauthenticated\x18\b \x01(\bR\x0funauthenticated\x1a9\n" +
+	"\x0funauthenticated\x18\b \x01(\bR\x0funauthenticated\x12\x1b\n" +
+	"\tdisk_full\x18\f \x01(\bR\bdiskFull\x1a9\n" +
 	"\aMissing\x12\x16\n" +
 	"\x06member\x18\x01 \x01(\tR\x06member\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason*%\n" +

@@ -1154,6 +1154,16 @@ func (m *Failure) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.DiskFull {
+		i--
+		if m.DiskFull {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x60
+	}
 	if m.Unauthenticated {
 		i--
 		if m.Unauthenticated {
@@ -1676,6 +1686,9 @@ func (m *Failure) SizeVT() (n int) {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.RetryAfterMs))
 	}
 	if m.Unauthenticated {
+		n += 2
+	}
+	if m.DiskFull {
 		n += 2
 	}
 	n += len(m.unknownFields)
@@ -4746,6 +4759,26 @@ func (m *Failure) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 			}
 			m.Unauthenticated = bool(v != 0)
+		case 12:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field DiskFull", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.DiskFull = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -3,8 +3,10 @@ package main
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -31,14 +33,29 @@ The commands that read and write choose one with --bucket.`,
 
 // bucketFlags are the settings that can change during a bucket's life.
 type bucketFlags struct {
-	ttl    time.Duration
-	newest bool
+	ttl      time.Duration
+	newest   bool
+	maxBytes quotaFlag
 }
 
 func (f *bucketFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().DurationVar(&f.ttl, "ttl", 0, "expire values after this long, unless their write says otherwise; 0 is never")
 	cmd.Flags().BoolVar(&f.newest, "newest", false, "have reads show only the latest of a key's siblings, by their writers' clocks")
+	cmd.Flags().Var(&f.maxBytes, "max-bytes", "refuse writes that would take its keys and values past this size, such as 10GiB; 0 is no limit")
 }
+
+// A quotaFlag is a byteLimit that can also be 0, for none.
+type quotaFlag struct{ byteLimit }
+
+func (q *quotaFlag) Set(text string) error {
+	if q.byteLimit = 0; text != "0" && q.byteLimit.Set(text) != nil {
+		return errors.New("it must be a size such as 512MiB, or 0 for no limit")
+	}
+	return nil
+}
+
+func (q *quotaFlag) String() string { return strconv.FormatInt(q.bytes(), 10) }
+func (q *quotaFlag) bytes() int64   { return max(int64(q.byteLimit), 0) }
 
 func createBucketCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -56,7 +73,7 @@ The exit status is 4 if the name is taken.`,
 	var f bucketFlags
 	cmd.Flags().Var(&n, "n", `how many members own each key, from 1 to 7 (default: as in "default")`)
 	f.addTo(cmd)
-	ifAbsent := cmd.Flags().Bool("if-absent", false, "accept a bucket that is there already, if it has these settings")
+	ifAbsent := cmd.Flags().Bool("if-absent", false, "accept a bucket that is there already, if it has this N, --ttl and --newest")
 	return clientCommand(cmd, func(ctx context.Context, s *session, args []string) error {
 		if err := checkTTL(f.ttl); err != nil {
 			return err
@@ -66,7 +83,7 @@ The exit status is 4 if the name is taken.`,
 			create, outcome = s.client.EnsureBucket, "the cluster has"
 		}
 		return changeBucket(ctx, s, args[0], outcome, func() error {
-			return create(ctx, args[0], client.BucketConfig{N: int(n), TTL: f.ttl, Newest: f.newest})
+			return create(ctx, args[0], client.BucketConfig{N: int(n), TTL: f.ttl, Newest: f.newest, MaxBytes: f.maxBytes.bytes()})
 		})
 	})
 }
@@ -80,6 +97,7 @@ func setBucketCommand() *cobra.Command {
 A new TTL applies to later writes only. N cannot change: to get another, export
 the bucket and import it into a new one.`,
 		Example: `  shoal bucket set sessions --ttl 1h
+  shoal bucket set uploads --max-bytes 50GiB
   shoal bucket set cache --ttl 0 --newest=false`,
 		Args: takes(1, 1),
 	}
@@ -92,6 +110,9 @@ the bucket and import it into a new one.`,
 		}
 		if cmd.Flags().Changed("newest") {
 			to.Newest = &f.newest
+		}
+		if cmd.Flags().Changed("max-bytes") {
+			to.MaxBytes = new(f.maxBytes.bytes())
 		}
 		if to == (client.BucketChange{}) {
 			return usagef("give a setting to change, such as --ttl")
@@ -144,6 +165,9 @@ func bucketSettings(b *wire.Bucket) string {
 	if b.Newest {
 		settings = append(settings, "newest sibling wins")
 	}
+	if b.MaxBytes > 0 {
+		settings = append(settings, "quota "+size(b.MaxBytes))
+	}
 	return strings.Join(settings, ", ")
 }
 
@@ -179,9 +203,9 @@ their space is freed. A ~ marks an estimate, made while some owner cannot report
 }
 
 func describeBuckets(buckets []*wire.Bucket) string {
-	rows := [][]string{{"BUCKET", "N", "TTL", "SIBLINGS", "KEYS", "BYTES"}}
+	rows := [][]string{{"BUCKET", "N", "TTL", "SIBLINGS", "KEYS", "BYTES", "QUOTA"}}
 	for _, b := range buckets {
-		ttl, siblings, about := "-", "all", ""
+		ttl, siblings, about, quota := "-", "all", "", "-"
 		if b.TtlMs > 0 {
 			ttl = shortDuration(milliseconds(b.TtlMs))
 		}
@@ -191,7 +215,10 @@ func describeBuckets(buckets []*wire.Bucket) string {
 		if b.Estimated {
 			about = "~"
 		}
-		rows = append(rows, []string{b.Name, fmt.Sprint(b.N), ttl, siblings, about + humanize.Comma(b.Keys), about + size(b.Bytes)})
+		if b.MaxBytes > 0 {
+			quota = fmt.Sprintf("%.0f%% of %s", 100*float64(b.Bytes)/float64(b.MaxBytes), size(b.MaxBytes))
+		}
+		rows = append(rows, []string{b.Name, fmt.Sprint(b.N), ttl, siblings, about + humanize.Comma(b.Keys), about + size(b.Bytes), quota})
 	}
 	return table(rows)
 }

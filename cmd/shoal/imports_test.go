@@ -19,7 +19,7 @@ var layers = []string{
 	"client/internal/solo", // a node for the tests of the client
 	"node", "node/plan", "node/internal/httpapi", "node/internal/httpapi/dashboard",
 	"node/internal/grpcapi", "node/internal/peerapi", "node/internal/admin", "node/internal/rebalance",
-	"node/internal/coord", "node/internal/coord/quorum", "node/internal/epoch", "node/internal/replica",
+	"node/internal/coord", "node/internal/coord/quorum", "node/internal/quota", "node/internal/hotkey", "node/internal/epoch", "node/internal/replica",
 	"node/internal/roster", "node/internal/peer", "node/internal/gossip", "node/internal/cluster", "node/internal/cluster/paxos",
 	"node/internal/work", "node/internal/walltime", "node/internal/statefile",
 	"node/internal/traffic",

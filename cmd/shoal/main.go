@@ -73,7 +73,7 @@ precondition, 5 unavailable or busy, 6 a write may or may not have been applied,
 	}
 	group("Run a cluster", devCommand(), serveCommand(), initCommand(), planCommand())
 	group("Read and write", putCommand(), getCommand(), delCommand(), incrCommand(), scanCommand(), importCommand(), exportCommand())
-	group("Operate", statusCommand(), inspectCommand(), waitCommand(), repairCommand())
+	group("Operate", statusCommand(), hotCommand(), inspectCommand(), waitCommand(), repairCommand())
 	group("Change a cluster", nodeCommand(), bucketCommand())
 	group("Secure", keygenCommand(), caCommand())
 	group("Break a cluster", demoCommand(), chaosCommand())

@@ -22,4 +22,6 @@ const (
 	MethodAgree                                             // Paxos -> Paxos, once stored
 	MethodFilled                                            // Empty -> Filled
 	MethodProbe                                             // Members -> Members, those that answered a ping
+	MethodUsage                                             // Empty -> wire.MemberStatus, with only what quotas need
+	MethodHotKeys                                           // Empty -> wire.HotKeyList
 )

@@ -42,6 +42,7 @@ func judge(status *wire.ClusterStatus) {
 		if m.Up {
 			s.judgeHealth(m, up)
 			s.judgeChange(m)
+			s.judgeLoad(m)
 			continue
 		}
 		s.AllUp = false
@@ -51,6 +52,7 @@ func judge(status *wire.ClusterStatus) {
 		}
 	}
 	s.judgeShape()
+	s.judgeQuotas()
 }
 
 func (s verdict) judgeHealth(m *wire.MemberStatus, up map[string]bool) {

@@ -23,7 +23,7 @@ func (a *Admin) OwnStatus(context.Context, *peerwire.Empty) (*wire.MemberStatus,
 	self, _ := v.Member(a.Self.ID)
 	s := &wire.MemberStatus{
 		Name: self.Name, Address: a.Self.Addr, Up: true, State: self.State(), ConfigVersion: v.Version,
-		Keys: trees.Keys, Tombstones: trees.Tombstones, Counting: !a.Trees.Built(), DiskBytes: disk.DiskBytes, DiskFull: disk.Full,
+		Keys: trees.Keys, Tombstones: trees.Tombstones, Counting: !a.Trees.Built(), DiskBytes: disk.DiskBytes, DiskFull: disk.Full, FreeBytes: disk.FreeBytes,
 		Hints: hints.Hints, HintBytes: hints.Bytes,
 		Epoch: uint64(epoch), Swept: swept, SkewMs: a.Clock.Skew().Milliseconds(), UnsurePartitions: uint32(unsure.Len()),
 		Counters: &wire.Counters{
@@ -43,10 +43,7 @@ func (a *Admin) OwnStatus(context.Context, *peerwire.Empty) (*wire.MemberStatus,
 			s.Unreachable = append(s.Unreachable, p.Name())
 		}
 	}
-	for id, held := range a.Trees.Holdings(v.Layout(), a.Self.ID) {
-		s.Holdings = append(s.Holdings, &wire.MemberStatus_Holding{BucketId: id, Keys: held.Keys, Bytes: held.Bytes})
-	}
-	slices.SortFunc(s.Holdings, func(a, b *wire.MemberStatus_Holding) int { return cmp.Compare(a.BucketId, b.BucketId) })
+	s.Holdings, s.HotKeys, s.Overloaded = a.holdings(v.Layout()), uint32(a.Keys.Hot()), a.Traffic.Overloaded()
 	for _, m := range a.Roster.Candidates() {
 		s.Candidates = append(s.Candidates, &wire.MemberStatus_Candidate{
 			Id: m.ID.String(), Name: m.Name, Address: m.Addr, GossipAddress: m.Gossip, Zone: m.Zone, Weight: uint32(m.Weight),
@@ -78,6 +75,14 @@ func (a *Admin) OwnStatus(context.Context, *peerwire.Empty) (*wire.MemberStatus,
 		problem("its repair is turned off, so no tombstone is ever reclaimed; restart it with repair on")
 	}
 	return s, nil
+}
+
+func (a *Admin) holdings(l *ring.Layout) (all []*wire.MemberStatus_Holding) {
+	for id, held := range a.Trees.Holdings(l, a.Self.ID) {
+		all = append(all, &wire.MemberStatus_Holding{BucketId: id, Keys: held.Keys, Bytes: held.Bytes})
+	}
+	slices.SortFunc(all, func(a, b *wire.MemberStatus_Holding) int { return cmp.Compare(a.BucketId, b.BucketId) })
+	return all
 }
 
 // reports returns each member's report, in the order of the config.

@@ -21,6 +21,8 @@ type Bucket struct {
 	TTLMs int64 `json:"ttl_ms,omitempty"`
 	// Newest makes reads show only the latest of a key's siblings.
 	Newest bool `json:"newest,omitempty"`
+	// MaxBytes is the quota for its keys and values, each counted once. Zero means none.
+	MaxBytes int64 `json:"max_bytes,omitempty"`
 
 	placement *ring.Placement
 }
@@ -30,9 +32,11 @@ func (b *Bucket) Placement() *ring.Placement { return b.placement }
 
 // Describe returns b as operators see it.
 func (b *Bucket) Describe() *wire.Bucket {
-	return &wire.Bucket{Name: b.Name, N: uint32(b.N), TtlMs: b.TTLMs, Newest: b.Newest}
+	return &wire.Bucket{Name: b.Name, N: uint32(b.N), TtlMs: b.TTLMs, Newest: b.Newest, MaxBytes: b.MaxBytes}
 }
 
+// settings leaves the quota out: it is the operator's to change, and a service that
+// makes sure of its bucket must still start afterwards.
 func (b *Bucket) settings() string {
 	return fmt.Sprintf("N=%d, a TTL of %v and newest=%t", b.N, time.Duration(b.TTLMs)*time.Millisecond, b.Newest)
 }
@@ -44,6 +48,8 @@ func (b *Bucket) check() error {
 		return wire.Fail(wire.Code_INVALID, "%v", err)
 	case b.N < 1 || b.N > ring.MaxN:
 		return wire.Fail(wire.Code_INVALID, "N must be from 1 to %d, not %d", ring.MaxN, b.N)
+	case b.MaxBytes < 0:
+		return wire.Fail(wire.Code_INVALID, "a quota of %d bytes is impossible; 0 means none", b.MaxBytes)
 	}
 	if f := wire.CheckTTL(b.TTLMs); f != nil {
 		return f
@@ -74,7 +80,7 @@ func (c *Config) Dropped() iter.Seq[uint32] {
 // CreateBucket adds a bucket. With mayExist, one that is already as asked is no error.
 func CreateBucket(q *wire.Bucket, mayExist bool) Change {
 	return func(c *Config) error {
-		b := Bucket{Name: q.GetName(), N: cmp.Or(int(q.GetN()), c.Buckets[0].N), TTLMs: q.GetTtlMs(), Newest: q.GetNewest()}
+		b := Bucket{Name: q.GetName(), N: cmp.Or(int(q.GetN()), c.Buckets[0].N), TTLMs: q.GetTtlMs(), Newest: q.GetNewest(), MaxBytes: q.GetMaxBytes()}
 		if err := b.check(); err != nil {
 			return err
 		}
@@ -115,6 +121,9 @@ func SetBucket(q *wire.SetBucketRequest) Change {
 		}
 		if q.Newest != nil {
 			b.Newest = *q.Newest
+		}
+		if q.MaxBytes != nil {
+			b.MaxBytes = *q.MaxBytes
 		}
 		if *b == old {
 			return ErrUnchanged

@@ -10,6 +10,8 @@ import (
 	"github.com/shoal/shoal/handoff"
 	"github.com/shoal/shoal/node/internal/cluster"
 	"github.com/shoal/shoal/node/internal/epoch"
+	"github.com/shoal/shoal/node/internal/hotkey"
+	"github.com/shoal/shoal/node/internal/quota"
 	"github.com/shoal/shoal/node/internal/replica"
 	"github.com/shoal/shoal/node/internal/roster"
 	"github.com/shoal/shoal/node/internal/traffic"
@@ -30,6 +32,7 @@ type Options struct {
 	Epochs  *epoch.View
 	Clock   *walltime.Clock
 	Pool    *work.Pool
+	Quotas  *quota.Ledger
 }
 
 // A Coordinator serves the methods of KV.Link.
@@ -38,12 +41,14 @@ type Coordinator struct {
 	// Traffic counts the requests that came to Serve.
 	Traffic *traffic.Meter
 
+	// Keys follows the requests that came to Serve or ServeForwarded.
+	Keys hotkey.Watch
+
 	signer       *vclock.Signer
 	tasks, scans *work.Tasks // the first for requests that are forwarded, or wait for a config
 	hedges       budget
 	rounds       rounds
-	// openBytes is the size of the records held by requests that are not yet decided.
-	openBytes atomic.Int64
+	room         room
 
 	readRepairs, hedgedReads, secondRounds, forwards atomic.Uint64
 }
@@ -65,12 +70,12 @@ func (c *Coordinator) Close() {
 // Serve queues requests from a client.
 func (c *Coordinator) Serve(requests []link.Request) {
 	link.Watch(requests, c.Traffic)
-	c.queue(requests, passage{})
+	c.admit(requests, passage{})
 }
 
 // ServeForwarded queues requests from another member.
 func (c *Coordinator) ServeForwarded(requests []link.Request) {
-	c.queue(requests, passage{forwarded: true})
+	c.admit(requests, passage{forwarded: true})
 }
 
 // A passage is what has become of a request so far.
@@ -89,8 +94,23 @@ type call struct {
 	view    *roster.View
 }
 
-func (c *Coordinator) queue(requests []link.Request, p passage) {
-	c.Pool.Serve(work.Client, requests, func(r *link.Request) { call{c, p, r, c.Roster.View()}.handle() })
+// admit queues requests that have just arrived.
+func (c *Coordinator) admit(requests []link.Request, p passage) {
+	others, hot := c.Keys.Sort(requests)
+	if len(others) < len(hot) { // the fewer may be served while the rest are refused
+		others = link.Detach(others)
+	} else if len(hot) > 0 {
+		hot = link.Detach(hot)
+	}
+	c.queue(work.Client, others, p)
+	c.queue(work.Hot, hot, p)
+}
+
+func (c *Coordinator) queue(class work.Class, requests []link.Request, p passage) {
+	if len(requests) == 0 {
+		return
+	}
+	c.Pool.Serve(class, requests, func(r *link.Request) { call{c, p, r, c.Roster.View()}.handle() })
 }
 
 // longestWait caps a request's deadline, and so how long it holds memory.
@@ -156,7 +176,7 @@ func (c call) restart() {
 		c.round.dissolve()
 		return
 	}
-	c.queue([]link.Request{*c.request}, c.passage)
+	c.queue(work.Client, []link.Request{*c.request}, c.passage)
 }
 
 // catchUp is restart, once the member has the config that another refused it with.

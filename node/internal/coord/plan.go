@@ -156,7 +156,7 @@ func (c call) missed(code wire.Code, t *quorum.Tally, advice string) *wire.Failu
 			reason = v.Reason.Message
 		}
 		if code == wire.Code_UNAVAILABLE && v.Reason.GetCode() == wire.Code_BUSY {
-			f.Code = wire.Code_BUSY
+			f.Code, f.RetryAfterMs = wire.Code_BUSY, max(f.RetryAfterMs, v.Reason.RetryAfterMs)
 		}
 		f.Missing = append(f.Missing, &wire.Failure_Missing{Member: m.Name, Reason: reason})
 		reasons = append(reasons, m.Name+": "+reason)

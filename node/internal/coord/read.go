@@ -25,7 +25,7 @@ type read struct {
 	details detail
 	// then, if set, runs on a worker in place of the reply.
 	then     func() *wire.Failure
-	charged  int64         // to openBytes
+	charged  int64         // to the room
 	question peerwire.Read // holds the digest of this member's record
 
 	mu      sync.Mutex
@@ -76,12 +76,12 @@ func (r *read) start() *wire.Failure {
 	if r.record, f = r.held(r.key, r.owners, r.view.Version); f.GetCode() == wire.Code_STALE {
 		return f
 	}
-	if size := int64(r.record.Size() + len(r.request.Body)); size > writeBytes {
-		if r.openBytes.Load() > maxOpenBytes {
-			return wire.Fail(wire.Code_BUSY, "%s is behind with earlier requests; retry later", r.Self.Name)
+	if size := int64(r.record.Size() + len(r.request.Body)); size > smallReadBytes {
+		if f := r.noRoom(); f != nil {
+			return f
 		}
 		r.charged = size
-		r.openBytes.Add(size)
+		r.room.hold(r.partition, size)
 	}
 	digest := r.record.Digest(r.key.Bucket, r.key.Name)
 	r.question = peerwire.Read{Bucket: r.key.Bucket, Key: r.keyBytes, Epoch: uint64(r.oldest), DigestHi: digest.Hi, DigestLo: digest.Lo, Config: r.view.Version}
@@ -102,7 +102,7 @@ func (r *read) start() *wire.Failure {
 func (r *read) decide() {
 	r.decided = true
 	if r.charged > 0 {
-		r.openBytes.Add(-r.charged)
+		r.room.hold(r.partition, -r.charged)
 	}
 }
 

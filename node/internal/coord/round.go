@@ -43,10 +43,10 @@ type round struct {
 func (in *increment) bytes() int64 { return int64(writeBytes + len(in.request.Body)) }
 
 func (c *Coordinator) enqueue(in *increment) *wire.Failure {
-	if c.openBytes.Load() > maxOpenBytes/2 { // which leaves room for the rounds themselves
-		return wire.Fail(wire.Code_BUSY, "%s is behind with earlier requests; retry later", c.Self.Name)
+	if f := in.noRoom(); f != nil {
+		return f
 	}
-	c.openBytes.Add(in.bytes())
+	c.room.hold(in.partition, in.bytes())
 	k := queueKey{in.key, in.consistency.GetLevel(), in.consistency.GetCount(), in.goal.Sloppy}
 	c.rounds.mu.Lock()
 	waiting, underWay := c.rounds.waiting[k]
@@ -99,7 +99,7 @@ func (r *round) end(dispose func(*increment)) {
 	}
 	r.rounds.mu.Unlock()
 	for _, in := range r.increments {
-		r.openBytes.Add(-in.bytes())
+		r.room.hold(in.partition, -in.bytes())
 		dispose(in)
 	}
 	if len(waiting) > 0 {

@@ -12,12 +12,7 @@ import (
 	"github.com/shoal/shoal/vclock"
 )
 
-const (
-	// maxOpenBytes limits the records held by requests that are not yet decided.
-	maxOpenBytes = 48 << 20
-	// writeBytes is what a write holds beyond its record.
-	writeBytes = 1 << 10
-)
+var errCrowded = wire.Busy(replica.FlushTime, "the node's disk is behind with earlier writes; retry later")
 
 // A write is one round of a client's write: one dot, sent to all the owners.
 type write struct {
@@ -49,6 +44,11 @@ func (w *write) start() *wire.Failure {
 	if f := w.admit(); f != nil {
 		return f
 	}
+	if w.bucket.MaxBytes > 0 && !w.second {
+		w.intent.Quota = func(held, next vclock.Record) *wire.Failure {
+			return w.Quotas.Refusal(w.view.Config, w.bucket, next.StoredBytes(w.key.Name)-held.StoredBytes(w.key.Name))
+		}
+	}
 	readIn, sure := w.Epochs.Current(), w.Replica.Sure(w.key)
 	var err error
 	if w.item, err = w.apply(); err != nil {
@@ -77,7 +77,7 @@ func (w *write) spread(own *ownCopy) {
 	if w.intent.Overwrite {
 		m.Overwriter = uint64(w.intent.Version.Dot.Actor)
 	}
-	w.openBytes.Add(w.bytes())
+	w.room.hold(w.partition, w.bytes())
 
 	w.mu.Lock()
 	w.tally.Goal = w.goal
@@ -111,8 +111,11 @@ func (w *write) admit() *wire.Failure {
 	if w.second {
 		return nil
 	}
-	if w.Store.Crowded() || w.openBytes.Load() > maxOpenBytes {
-		return wire.Fail(wire.Code_BUSY, "%s is behind with earlier writes; retry later", w.Self.Name)
+	if w.Store.Crowded() {
+		return errCrowded
+	}
+	if f := w.noRoom(); f != nil {
+		return f
 	}
 	down := 0
 	for _, id := range w.owners {
@@ -173,7 +176,7 @@ func (w *write) Synced(err error) {
 
 func (w *write) decide() {
 	w.decided = true
-	w.openBytes.Add(-w.bytes())
+	w.room.hold(w.partition, -w.bytes())
 }
 
 // settle replies, or begins the second round, as soon as the tally allows.

@@ -32,12 +32,14 @@ type Server struct {
 	*grpc.Server
 	health *health.Server
 	member atomic.Pointer[admin.Admin]
+	unsent *link.Unsent
 }
 
 // New returns a server with the public services, health and reflection.
 func New() *Server {
-	s := &Server{health: health.NewServer(), Server: grpc.NewServer(
-		grpc.ForceServerCodecV2(wire.Codec{}),
+	unsent := new(link.Unsent)
+	s := &Server{health: health.NewServer(), unsent: unsent, Server: grpc.NewServer(
+		grpc.ForceServerCodecV2(countingCodec{unsent: unsent}),
 		grpc.MaxRecvMsgSize(wire.MaxRequestBytes),
 		grpc.MaxConcurrentStreams(maxStreams),
 		grpc.StaticStreamWindowSize(link.WindowBytes),
@@ -120,6 +122,9 @@ func unary[R any](ctx context.Context, s *Server, method wire.Method, q wire.Mes
 		return nil, err
 	}
 	body, f := m.Do(ctx, method, q)
+	if f == nil && body != nil {
+		f = s.unsent.Refusal(method, body.SizeVT())
+	}
 	if f != nil {
 		return nil, f
 	}

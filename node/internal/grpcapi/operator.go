@@ -80,3 +80,7 @@ func (o operator) Replace(ctx context.Context, q *wire.ReplaceRequest) (*wire.Re
 func (o operator) OkToStop(ctx context.Context, q *wire.OkToStopRequest) (*wire.OkToStopReply, error) {
 	return operate(ctx, o, q, (*admin.Admin).OkToStop)
 }
+
+func (o operator) HotKeys(ctx context.Context, q *wire.StatusRequest) (*wire.HotKeyList, error) {
+	return operate(ctx, o, q, (*admin.Admin).HotKeys)
+}

@@ -23,6 +23,7 @@ type bucketItem struct {
 	Newest    bool   `json:"newest"`
 	Keys      int64  `json:"keys"`
 	Bytes     int64  `json:"bytes"`
+	MaxBytes  int64  `json:"max_bytes,omitzero"`
 	Estimated bool   `json:"estimated,omitzero"`
 	Links     links  `json:"links"`
 }
@@ -30,7 +31,7 @@ type bucketItem struct {
 func (c *call) buckets() *problem {
 	var items []bucketItem
 	for _, b := range c.member.Buckets(c.ctx).Buckets {
-		item := bucketItem{Name: b.Name, N: b.N, Newest: b.Newest, Keys: b.Keys, Bytes: b.Bytes, Estimated: b.Estimated, Links: links{"keys": bucketLink(b.Name)}}
+		item := bucketItem{Name: b.Name, N: b.N, Newest: b.Newest, Keys: b.Keys, Bytes: b.Bytes, MaxBytes: b.MaxBytes, Estimated: b.Estimated, Links: links{"keys": bucketLink(b.Name)}}
 		if b.TtlMs > 0 {
 			item.TTL = (time.Duration(b.TtlMs) * time.Millisecond).String()
 		}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/net/netutil"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/shoal/shoal/client/link"
 	"github.com/shoal/shoal/client/wire"
 )
 
@@ -55,6 +56,7 @@ type Server struct {
 	http        http.Server
 	member      atomic.Pointer[Member]
 	uploads     *semaphore.Weighted
+	unsent      link.Unsent
 	connections sync.WaitGroup
 	cancel      context.CancelFunc
 }
@@ -112,10 +114,13 @@ type call struct {
 	params      params
 
 	member Member // nil while the node is blank
+	// replyBytes is what the call has added to the server's unsent.
+	replyBytes int
 }
 
 func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 	c := &call{server: s, w: w, r: r, ctx: r.Context()}
+	defer c.releaseReply()
 	confine(w.Header())
 	if p := c.serve(); p != nil {
 		c.fail(p)
@@ -152,9 +157,31 @@ func ask[R any](c *call, method wire.Method, q wire.Message) (*R, *problem) {
 		defer cancel()
 	}
 	reply, f := c.member.Do(ctx, method, q)
+	if f == nil && reply != nil {
+		f = c.holdReply(method, reply.SizeVT())
+	}
 	if f != nil {
 		return nil, problemOf(f)
 	}
 	typed, _ := any(reply).(*R)
 	return typed, nil
+}
+
+// holdReply counts a reply until the caller has read it, if there is room.
+func (c *call) holdReply(method wire.Method, size int) *wire.Failure {
+	if size <= link.SmallReplyBytes {
+		return nil
+	}
+	f := c.server.unsent.Refusal(method, size)
+	if f == nil {
+		c.replyBytes += size
+		c.server.unsent.Add(size)
+	}
+	return f
+}
+
+func (c *call) releaseReply() {
+	if c.replyBytes > 0 {
+		c.server.unsent.Add(-c.replyBytes)
+	}
 }

@@ -82,6 +82,8 @@ func (m *Member) tasks(from ring.ID) map[wire.Method]task {
 		peerwire.MethodMend:    gated(m, from, m.Mend),
 		peerwire.MethodPulse:   taskOf(pulse),
 		peerwire.MethodStatus:  taskOf(m.OwnStatus),
+		peerwire.MethodUsage:   taskOf(m.OwnUsage),
+		peerwire.MethodHotKeys: taskOf(m.OwnHotKeys),
 		peerwire.MethodInspect: taskOf(m.OwnCopies),
 		peerwire.MethodConfig:  taskOf(m.Roster.Swap),
 		peerwire.MethodAgree:   taskOf(vote),
@@ -115,7 +117,7 @@ func (m *Member) start(r link.Request, t task) {
 	m.Background.Go(&r, replyBytes, func(ctx context.Context) {
 		if reply, err := t(ctx, r.Body); err != nil {
 			f := replica.Failure(err)
-			r.Reply(nil, &wire.Failure{Code: f.Code, Message: wire.Fail(f.Code, "%v", err).Message, Version: f.Version}) // err may name a third member
+			r.Reply(nil, &wire.Failure{Code: f.Code, Message: wire.Fail(f.Code, "%v", err).Message, Version: f.Version, DiskFull: f.DiskFull}) // err may name a third member
 		} else {
 			r.Reply(reply, nil)
 		}

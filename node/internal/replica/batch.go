@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -30,8 +31,10 @@ func (r *Replica) withRoom(ctx context.Context, change func() error) error {
 	}
 }
 
-// Push merges a batch of records from another member, and syncs.
+// Push merges a batch of records from another member, and syncs. On a full disk
+// it takes the rows that need no room, such as deletes, before it fails.
 func (r *Replica) Push(ctx context.Context, b *peerwire.Batch) (*peerwire.Empty, error) {
+	var full error
 	for _, row := range b.Rows {
 		rec, err := vclock.Decode(row.Record)
 		if err != nil {
@@ -41,11 +44,13 @@ func (r *Replica) Push(ctx context.Context, b *peerwire.Batch) (*peerwire.Empty,
 			_, err := r.merge(Key(row.Bucket, string(row.Key)), rec, vclock.Epoch(b.Epoch), b.Config, row.Standing)
 			return err
 		})
-		if err != nil && !errors.Is(err, errDropped) {
+		if errors.Is(err, store.ErrFull) {
+			full = Failure(err)
+		} else if err != nil && !errors.Is(err, errDropped) {
 			return nil, err
 		}
 	}
-	return new(peerwire.Empty), r.store.Sync()
+	return new(peerwire.Empty), cmp.Or(r.store.Sync(), full)
 }
 
 // Tidy prunes one record, and returns what is left of it.

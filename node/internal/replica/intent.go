@@ -23,6 +23,8 @@ type Intent struct {
 	// the write, or change Version and Seen.
 	Decide func(held vclock.Record, dot vclock.Dot) *wire.Failure
 	Read   vclock.Record
+	// Quota, if set, may refuse the change from held to next, under the key's lock.
+	Quota func(held, next vclock.Record) *wire.Failure
 }
 
 // ErrLate refuses a write whose caller has given up, and may have written
@@ -52,6 +54,11 @@ func (in *Intent) Apply(held vclock.Record, dot vclock.Dot, now vclock.Epoch) (v
 	}
 	if r.Size() > wire.MaxRecordBytes {
 		return held, wire.Fail(wire.Code_TOO_LARGE, "the write would leave %d bytes of siblings; the limit is %d (32 MiB); %s", r.Size(), wire.MaxRecordBytes, advice)
+	}
+	if in.Quota != nil {
+		if f := in.Quota(held, r); f != nil {
+			return held, f
+		}
 	}
 	return r, nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/shoal/shoal/client/wire"
 	"github.com/shoal/shoal/client/wire/peerwire"
@@ -186,11 +187,17 @@ func (r *Replica) Get(k store.Key) (item store.Item, sure bool, err error) {
 	return item, sure && r.Sure(k) && err == nil, err
 }
 
+// FlushTime is about how long a store that is behind needs to make some room.
+const FlushTime = 50 * time.Millisecond
+
 // Failure says what an error of the store means to the caller. None of them
 // leaves a change behind.
 func Failure(err error) *wire.Failure {
-	if errors.Is(err, store.ErrBusy) {
-		return wire.Fail(wire.Code_BUSY, "%v", err)
+	switch {
+	case errors.Is(err, store.ErrBusy):
+		return wire.Busy(FlushTime, "%v", err)
+	case errors.Is(err, store.ErrFull):
+		return &wire.Failure{Code: wire.Code_UNAVAILABLE, Message: err.Error(), DiskFull: true}
 	}
 	return wire.FailureOf(err, wire.Code_UNAVAILABLE)
 }

@@ -30,10 +30,14 @@ var methodNames = [...]string{
 // codeSlots has room for every wire.Code.
 const codeSlots = 32
 
+const overloadMemory = 5 * time.Second
+
 // A Meter holds one member's counts. It is safe for concurrent use.
 type Meter struct {
 	began   time.Time
 	methods [len(methodNames)]counts
+	// overloadedUntil is a time.Duration from began.
+	overloadedUntil atomic.Int64
 }
 
 type counts struct {
@@ -47,20 +51,37 @@ func NewMeter() *Meter { return &Meter{began: time.Now()} }
 
 // Answered counts one request, unless there is no such method.
 func (m *Meter) Answered(method wire.Method, failure *wire.Failure, took time.Duration) {
+	m.count(method, failure, took, 1)
+}
+
+// Refused counts n requests that were answered as they arrived.
+func (m *Meter) Refused(method wire.Method, failure *wire.Failure, n uint64) {
+	m.count(method, failure, 0, n)
+}
+
+// Overloaded reports whether a request has been refused as busy in the last few seconds.
+func (m *Meter) Overloaded() bool {
+	return time.Since(m.began) < time.Duration(m.overloadedUntil.Load())
+}
+
+func (m *Meter) count(method wire.Method, failure *wire.Failure, took time.Duration, n uint64) {
+	if failure.GetCode() == wire.Code_BUSY {
+		m.overloadedUntil.Store(int64(time.Since(m.began) + overloadMemory))
+	}
 	if int(method) >= len(m.methods) {
 		return
 	}
 	c, us := &m.methods[method], uint64(took.Microseconds())
 	slot, _ := slices.BinarySearch(latencyBoundsUs[:], us)
-	c.latencies[slot].Add(1)
-	c.latencySumUs.Add(us)
+	c.latencies[slot].Add(n)
+	c.latencySumUs.Add(n * us)
 	switch {
 	case failure == nil:
-		c.ok.Add(1)
+		c.ok.Add(n)
 	case uint32(failure.Code) < codeSlots:
-		c.failed[failure.Code].Add(1)
+		c.failed[failure.Code].Add(n)
 	default: // passed on from a member of a later release
-		c.failed[wire.Code_INTERNAL].Add(1)
+		c.failed[wire.Code_INTERNAL].Add(n)
 	}
 }
 

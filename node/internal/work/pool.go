@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/shoal/shoal/client/link"
 	"github.com/shoal/shoal/client/wire"
@@ -12,39 +13,22 @@ import (
 // A Class is one of a Pool's queues.
 type Class int
 
-// Replica work comes first, because it finishes requests that have begun.
+// Replica work comes first, because it finishes requests that have begun. The
+// other two take turns, so that hot keys cannot starve the rest.
 const (
 	Replica Class = iota
 	Client
+	Hot
+	classes
 )
-
-const (
-	queueBytes = 32 << 20
-	// overheadBytes is what a queued item costs beyond its body.
-	overheadBytes = 256
-	// runLength is the most requests that one worker takes at a time.
-	runLength = 128
-)
-
-// A job is a run of requests with their handler, or else a function.
-type job struct {
-	requests []link.Request
-	handle   func(*link.Request)
-	run      func()
-	bytes    int
-}
-
-type queue struct {
-	jobs  []job
-	bytes int
-}
 
 // A Pool is a few workers for short jobs, which may read the disk but never
 // wait for a peer or a sync. It takes no client work until Open.
 type Pool struct {
 	mu     sync.Mutex
 	ready  sync.Cond
-	queues [2]queue
+	queues [classes]queue
+	last   Class // the one of Client and Hot that had the last turn
 	open   bool
 	closed bool
 	wg     sync.WaitGroup
@@ -55,7 +39,11 @@ type Pool struct {
 func NewPool() *Pool {
 	p := new(Pool)
 	p.ready.L = &p.mu
-	for range max(2, min(runtime.GOMAXPROCS(0), runtime.NumCPU())) {
+	workers := max(2, min(runtime.GOMAXPROCS(0), runtime.NumCPU()))
+	for class, r := range rulesFor(workers) {
+		p.queues[class].rules = r
+	}
+	for range workers {
 		p.wg.Go(p.work)
 	}
 	return p
@@ -81,17 +69,21 @@ func (p *Pool) Close() {
 // Serve queues requests for handle, and answers those that do not fit.
 func (p *Pool) Serve(class Class, requests []link.Request, handle func(*link.Request)) {
 	p.served.Add(uint64(len(requests)))
+	now, length := time.Now(), p.queues[class].runLength
+	mayPart := class != Replica && len(requests) > length
 	for len(requests) > 0 {
-		j := job{requests: requests[:min(len(requests), runLength)], handle: handle}
-		requests = requests[len(j.requests):]
+		j := job{requests: requests[:min(len(requests), length)], handle: handle, queued: now}
+		if mayPart {
+			j.requests = link.Detach(j.requests)
+		}
 		for i := range j.requests {
 			j.bytes += overheadBytes + len(j.requests[i].Body)
 		}
 		if f := p.add(class, j); f != nil {
-			for i := range j.requests {
-				j.requests[i].Reply(nil, f)
-			}
+			link.Refuse(requests, f)
+			return
 		}
+		requests = requests[len(j.requests):]
 	}
 }
 
@@ -107,15 +99,13 @@ func (p *Pool) add(class Class, j job) *wire.Failure {
 	switch {
 	case p.closed:
 		return wire.Stopping()
-	case q.bytes >= queueBytes:
-		return busy()
+	case q.full(j.queued):
+		return q.refusal
 	}
-	q.jobs, q.bytes = append(q.jobs, j), q.bytes+j.bytes
+	q.push(j)
 	p.ready.Signal()
 	return nil
 }
-
-func busy() *wire.Failure { return wire.Fail(wire.Code_BUSY, "the node's queue is full; retry later") }
 
 func (p *Pool) work() {
 	for {
@@ -136,15 +126,18 @@ func (p *Pool) next() (job, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for {
-		q := &p.queues[Replica]
-		if len(q.jobs) == 0 && p.open {
-			q = &p.queues[Client]
+		if q := &p.queues[Replica]; len(q.jobs) > 0 {
+			return q.pop(), true
 		}
-		if len(q.jobs) > 0 {
-			j := q.jobs[0]
-			q.jobs[0] = job{}
-			q.jobs, q.bytes = q.jobs[1:], q.bytes-j.bytes
-			return j, true
+		turns := [...]Class{Client, Hot}
+		if p.last == Client {
+			turns = [...]Class{Hot, Client}
+		}
+		for _, class := range turns {
+			if q := &p.queues[class]; p.open && len(q.jobs) > 0 {
+				p.last = class
+				return q.pop(), true
+			}
 		}
 		if p.closed {
 			return job{}, false

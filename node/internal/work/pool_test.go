@@ -33,14 +33,7 @@ func (r *refusals) want(t *testing.T, codes ...wire.Code) {
 
 func TestReplicaWorkComesBeforeClientWork(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, release := NewPool(), make(chan struct{})
-		p.Open()
-		for range max(2, runtime.GOMAXPROCS(0)) {
-			if f := p.Run(0, func() { <-release }); f != nil {
-				t.Fatal(f)
-			}
-		}
-		synctest.Wait()
+		p, release := blocked(t)
 		var order []Class
 		for _, class := range []Class{Client, Replica, Client, Replica} {
 			p.Serve(class, new(refusals).requests(1, 0), func(*link.Request) { order = append(order, class) })
@@ -49,8 +42,6 @@ func TestReplicaWorkComesBeforeClientWork(t *testing.T) {
 		if synctest.Wait(); !slices.Equal(order, []Class{Replica, Replica, Client, Client}) {
 			t.Errorf("the classes ran in the order %v", order)
 		}
-		close(release)
-		p.Close()
 	})
 }
 
@@ -129,5 +120,60 @@ func TestBackgroundWorkRestsOnlyOnAMemberInUse(t *testing.T) {
 				t.Errorf("with %+v it rested for %v, %v", test, time.Since(began), err)
 			}
 		}
+	})
+}
+
+// blocked returns an open pool whose workers each wait for a value on release.
+func blocked(t *testing.T) (p *Pool, release chan struct{}) {
+	p, release = NewPool(), make(chan struct{})
+	p.Open()
+	for range max(2, runtime.GOMAXPROCS(0)) {
+		if f := p.Run(0, func() { <-release }); f != nil {
+			t.Fatal(f)
+		}
+	}
+	synctest.Wait()
+	t.Cleanup(func() {
+		close(release)
+		p.Close()
+	})
+	return p, release
+}
+
+func TestAFloodForAHotKeyIsRefusedAndHoldsUpNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, release := blocked(t)
+		var refused refusals
+		var order []Class
+		room, run := p.queues[Hot].maxRequests, p.queues[Hot].runLength
+		p.Serve(Hot, refused.requests(room+2, 0), func(*link.Request) { order = append(order, Hot) })
+		refused.want(t, wire.Code_BUSY, wire.Code_BUSY)
+		for range 2 {
+			p.Serve(Client, refused.requests(1, 0), func(*link.Request) { order = append(order, Client) })
+		}
+		release <- struct{}{}
+		refused.want(t)
+		if len(order) != room+2 || order[0] != Client || order[1+run] != Client {
+			t.Errorf("%d requests ran, and the first in the order %v", len(order), order[:2+run])
+		}
+	})
+}
+
+func TestAQueueThatStandsRefusesUnlessItIsShort(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, release := blocked(t)
+		var refused refusals
+		serve := func(count int) { p.Serve(Client, refused.requests(count, 0), func(*link.Request) {}) }
+		serve(2*runLength - 1)
+		time.Sleep(p.queues[Client].patience + 1)
+		serve(1)
+		refused.want(t)
+		serve(1)
+		refused.want(t, wire.Code_BUSY)
+
+		release <- struct{}{}
+		synctest.Wait()
+		serve(3 * runLength)
+		refused.want(t)
 	})
 }

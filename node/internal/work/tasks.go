@@ -61,7 +61,7 @@ func (t *Tasks) admit(bytes int) *wire.Failure {
 	case t.ctx.Err() != nil:
 		return wire.Stopping()
 	case t.bytes >= queueBytes:
-		return busy()
+		return errBusy
 	}
 	t.bytes += bytes
 	t.wg.Add(1)

@@ -1,4 +1,4 @@
-// The verdict on the cluster, and the table of its members.
+// The verdict on the cluster, and the tables of its members and buckets.
 
 // No red, amber or green: those say how things are.
 const memberTones = ["#2f7fe0", "#17b3c1", "#8b5cd6", "#e06fb0", "#35507a", "#b08968", "#93b8f0", "#0d7680"];
@@ -44,6 +44,7 @@ function healthOf(m) {
   if (m.disk_full) return pill("bad", "disk full");
   if (m.state !== "ACTIVE") return pill("busy", m.state.toLowerCase());
   if (m.unsure_partitions > 0) return pill("warn", "refilling");
+  if (m.overloaded) return pill("warn", "overloaded");
   if (m.problems.length > 0) return pill("warn", "needs care");
   return pill("good", "up");
 }
@@ -71,4 +72,19 @@ function showMembers(status) {
       m.up
         ? names.map((name) => html("td", number, memberFigures[name](m)))
         : html("td", { class: "reason number", colspan: names.length }, visible(m.error)))));
+}
+
+function quotaOf(b) {
+  if (Number(b.max_bytes) === 0) return "–";
+  const used = b.bytes / b.max_bytes;
+  return pill(used >= 0.95 ? "bad" : used >= 0.8 ? "warn" : "good", `${percent(used)} of ${size(b.max_bytes)}`);
+}
+
+function showSizes(status) {
+  const number = { class: "number" };
+  fill("buckets",
+    html("tr", {}, html("th", {}, "Bucket"), ["Replicas", "Keys", "Size", "Quota"].map((name) => html("th", number, name))),
+    status.buckets.map((b) => html("tr", { "data-bucket": b.name },
+      html("td", {}, html("b", {}, b.name)),
+      [b.n, whole(b.keys), `${b.estimated ? "about " : ""}${size(b.bytes)}`, quotaOf(b)].map((cell) => html("td", number, cell)))));
 }

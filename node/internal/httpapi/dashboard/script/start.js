@@ -18,6 +18,7 @@ async function refresh() {
   showMembers(status);
   showTraffic(now);
   showHealing(status);
+  showSizes(status);
   refreshKeys(status, now);
   await Promise.allSettled([refreshRing(status), refreshCopies()]);
 }
