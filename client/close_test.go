@@ -49,14 +49,17 @@ func TestAClosedClientLeavesNoGoroutine(t *testing.T) {
 			func(ctx context.Context) error {
 				return b.PutMany(ctx, func(yield func(string, []byte) bool) { yield("row", nil) })
 			},
-			func(ctx context.Context) (last error) {
-				for _, last = range b.ReadMany(ctx, func(yield func(string) bool) {
+			func(ctx context.Context) error {
+				for _, err := range b.ReadMany(ctx, func(yield func(string) bool) {
 					for n := 0; yield(fmt.Sprint(n)); n++ {
 						time.Sleep(100 * time.Millisecond)
 					}
 				}) {
+					if err != nil {
+						return err
+					}
 				}
-				return last
+				return nil
 			},
 		} {
 			for range 5 {

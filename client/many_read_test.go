@@ -24,7 +24,10 @@ func TestReadManyKeepsOrderOverlapsReadsAndStaysBounded(t *testing.T) {
 		ahead := func(count int, keyOf func(int) string, check func(int, client.Entry)) (most int) {
 			asked, answered := 0, 0
 			for e, err := range b.ReadMany(ctx, func(yield func(string) bool) {
-				for asked++; asked <= count && yield(keyOf(asked-1)); asked++ {
+				for i := range count {
+					if asked++; !yield(keyOf(i)) {
+						return
+					}
 				}
 			}) {
 				must(t, err)
@@ -58,10 +61,8 @@ func TestReadManyKeepsOrderOverlapsReadsAndStaysBounded(t *testing.T) {
 		if !slices.Equal(keys, []string{"0", ""}) || !errors.Is(last, client.ErrInvalid) {
 			t.Errorf("a bad key gave %q, %v", keys, last)
 		}
-		for range b.ReadMany(ctx, func(yield func(string) bool) {
-			for yield("0") {
-			}
-		}) {
+		for _, err := range b.ReadMany(ctx, slices.Values(slices.Repeat([]string{"0"}, count))) {
+			must(t, err)
 			break
 		}
 	})

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -16,8 +17,8 @@ import (
 	"github.com/shoal/shoal/client"
 )
 
-func numbersVia(c *chaos.Cluster, i int, options ...client.DialOption) *client.TypedBucket[int] {
-	return client.Typed[int](c.Client(i, options...).Bucket("default"), nil)
+func numbersVia(c *chaos.Cluster, i int) *client.TypedBucket[int] {
+	return client.Typed[int](c.Client(i).Bucket("default"), nil)
 }
 
 // contend makes count increments of one key from 256 goroutines, which share the
@@ -248,5 +249,18 @@ func TestASloppyUpdateGoesAheadWithNoOwner(t *testing.T) {
 		c.Heal()
 		c.Converge()
 		wantNumber(t, sums, "k", 12)
+	})
+}
+
+func BenchmarkHotCounter(b *testing.B) {
+	bucket := chaos.Start(b, chaos.Config{}).Client(0, client.Prefer("")).Bucket("default")
+	b.SetParallelism(max(1, 256/runtime.GOMAXPROCS(0)))
+	b.ResetTimer()
+	b.RunParallel(func(pb *testing.PB) {
+		for pb.Next() {
+			if _, err := bucket.Incr(b.Context(), "n", 1); err != nil {
+				b.Error(err)
+			}
+		}
 	})
 }

@@ -97,13 +97,14 @@ func TestACartKeepsItsPromisesUnderRandomFaults(t *testing.T) {
 				for n := 0; ctx.Err() == nil; n++ {
 					item := fmt.Sprintf("%d-%d", i, n)
 					_, err := s.add(ctx, "ann", item)
-					if time.Sleep(500 * time.Millisecond); err != nil {
-						continue
-					}
-					if n%3 == 0 {
+					if time.Sleep(500 * time.Millisecond); err == nil {
 						kept[i] = append(kept[i], item)
+					}
+					if len(kept[i]) < 10 {
 						continue
 					}
+					// The oldest item is one that both sides of a partition have.
+					item, kept[i] = kept[i][0], kept[i][1:]
 					// A removal promises nothing about an item that its side has not seen.
 					var seen bool
 					_, err = s.change(ctx, "ann", func(c *cart) error {
@@ -118,7 +119,7 @@ func TestACartKeepsItsPromisesUnderRandomFaults(t *testing.T) {
 			})
 		}
 		faults := []nemesis.Kind{nemesis.Partition, nemesis.Cut, nemesis.LoseReplies, nemesis.Crash, nemesis.Pause}
-		c.Unleash(nemesis.Config{Duration: 40 * time.Second, Kinds: faults}, shoppers...)
+		c.Unleash(nemesis.Config{Duration: 40 * time.Second, Kinds: faults, Calm: 3 * time.Second}, shoppers...)
 		c.Converge()
 
 		final, err := newShop(c.Client(0)).cart(t.Context(), "ann")
