@@ -28,7 +28,7 @@ The commands that read and write choose one with --bucket.`,
 		Example: `  shoal bucket create sessions --ttl 30m
   shoal put --bucket sessions 42 active
   shoal bucket ls`,
-	}, createBucketCommand(), listBucketsCommand(), setBucketCommand(), dropBucketCommand())
+	}, createBucketCommand(), listBucketsCommand(), completing(bucketNames, setBucketCommand()), completing(bucketNames, dropBucketCommand()))
 }
 
 // bucketFlags are the settings that can change during a bucket's life.

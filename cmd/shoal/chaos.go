@@ -55,6 +55,7 @@ against the requests.`,
 	flags.StringVar(&f.report, "report", "shoal-chaos.html", "the `file` for the HTML report")
 	flags.StringVar(&f.evidence, "evidence", "", "a `directory` in which to keep the history and the nodes' logs")
 	flags.StringVar(&f.binary, "binary", "", "the shoal `program` that the nodes run (default: this one)")
+	asJSON := jsonFlag(cmd, "print the verdict as JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if !flags.Changed("seed") {
 			f.seed = rand.Uint64N(math.MaxUint32) // short enough to type
@@ -77,9 +78,24 @@ against the requests.`,
 		if err == nil {
 			defer notef(cmd, "The report is in %s.", f.report)
 		}
-		return errors.Join(verdict(result, f.commandLine()), err, printf(cmd, "%s", describeTrial(result)))
+		return errors.Join(verdict(result, f.commandLine()), err, printTrial(cmd, result, *asJSON))
 	}
 	return cmd
+}
+
+func printTrial(cmd *cobra.Command, r *trial.Result, asJSON bool) error {
+	if !asJSON {
+		return printf(cmd, "%s", describeTrial(r))
+	}
+	return writeJSON(jsonOutput(cmd), struct {
+		Passed        bool   `json:"passed"`
+		Seed          uint64 `json:"seed"`
+		Operations    int    `json:"operations"`
+		Faults        int    `json:"faults"`
+		Violations    int    `json:"violations"`
+		DurableWrites int    `json:"durable_writes"`
+		StrictReads   int    `json:"strict_reads"`
+	}{r.Err() == nil, r.Seed, len(r.History.Ops), len(r.History.Faults), len(r.Report.Violations), r.Report.DurableWrites, r.Report.FreshReads})
 }
 
 func (f *chaosFlags) plan() (config trial.Config, err error) {

@@ -9,11 +9,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
+	"sync"
 
 	"github.com/spf13/cobra"
 
-	"github.com/shoal/shoal/client"
 	"github.com/shoal/shoal/node"
 )
 
@@ -31,7 +30,8 @@ func devCommand() *cobra.Command {
 
 Node i listens on 127.0.0.1 at --port + 10*i, gossips on the next port, and
 serves HTTP and the dashboard on the one after.
-The data stays in --data, and the next run carries on from it.`,
+The data stays in --data, and the next run carries on from it. Other nodes may
+join the cluster, and dev's own may be removed: it runs those that are left.`,
 		Example: `  shoal dev
   shoal dev --nodes 5 --data /tmp/five --port 8420`,
 		Args: takes(0, 0),
@@ -41,45 +41,64 @@ The data stays in --data, and the next run carries on from it.`,
 	cmd.Flags().Var(&asked.N, "n", "how many nodes own each key (default 3, or all if there are fewer)")
 	dir := cmd.Flags().String("data", "shoal-data", "the `directory` that keeps the cluster")
 	cmd.Flags().Var(&asked.Port, "port", "the first node's port (default 7420, or what --data holds)")
+	asJSON := jsonFlag(cmd, "print the addresses, and log, as JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		shape, err := asked.fit(*dir)
 		if err != nil {
 			return err
 		}
-		return dev(cmd, shape, *dir)
+		return dev(cmd, shape, *dir, *asJSON)
 	}
 	return cmd
 }
 
-func dev(cmd *cobra.Command, shape devShape, dir string) error {
+func dev(cmd *cobra.Command, shape devShape, dir string, asJSON bool) error {
+	stored, err := loadDevShape(dir)
+	if err != nil {
+		return err
+	}
+	formed := stored != devShape{}
 	ctx, cancel := context.WithCancel(cmd.Context())
 	defer cancel()
 	tuneRuntime(int(shape.Nodes))
 	m := startMeter(cmd, func(reason string) string { return "waiting for " + cmp.Or(reason, "the nodes to open their data") })
 	defer m.stop()
+	tellRemoved := func(name string) {
+		m.note("%s was removed from the cluster, and does not run. Delete %s to have it join again at the next start.", name, filepath.Join(dir, name))
+	}
 
-	nodes := make([]*node.Node, shape.Nodes)
 	// Members that start and stop together would only warn about each other.
-	log := newLogger(cmd, slog.LevelError)
-	err := inParallel(len(nodes), func(i int) (err error) {
-		name := string(rune('a' + i))
-		nodes[i], err = node.Start(ctx, node.Config{
-			Name: name, Dir: filepath.Join(dir, name), Logger: log,
-			Listen: fmt.Sprintf("127.0.0.1:%d", int(shape.Port)+devPortStride*i),
+	nodes, removed, err := startDevNodes(ctx, shape, dir, formed, newLogger(cmd, slog.LevelError, asJSON))
+	if err == nil && len(removed) > 0 && !slices.ContainsFunc(nodes, isMember) {
+		err = fmt.Errorf("no node in %s is a member of its cluster any more; give another --data, or delete that one, for a new cluster", dir)
+	} else {
+		for _, name := range removed {
+			tellRemoved(name)
+		}
+	}
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	for _, n := range nodes {
+		watching.Go(func() {
+			if <-n.Done(); errors.Is(n.Err(), node.ErrRemoved) {
+				tellRemoved(n.Name())
+			}
 		})
-		return err
-	})
-	nodes = slices.DeleteFunc(nodes, func(n *node.Node) bool { return n == nil })
+	}
 	stopped := make(chan error, 1)
 	go func() {
 		stopped <- runNodes(ctx, nodes)
 		cancel()
 	}()
+	if err == nil && (!formed || !slices.ContainsFunc(nodes, isMember)) {
+		err = formDev(ctx, nodes, shape, dir)
+	}
+	var absent []string
 	if err == nil {
-		err = formDev(ctx, nodes, shape, dir, m.set)
+		absent, err = awaitDev(ctx, nodes, m.set)
 	}
 	if m.stop(); err == nil {
-		err = printf(cmd, "%s", describeDev(nodes, shape, dir))
+		err = printDev(cmd, running(nodes), absent, shape, dir, asJSON)
 	}
 	if err != nil {
 		err = unlessStopped(ctx, err)
@@ -88,35 +107,39 @@ func dev(cmd *cobra.Command, shape devShape, dir string) error {
 	return errors.Join(err, <-stopped)
 }
 
-// formDev makes the nodes a cluster, if they are not one, and waits until each
-// reaches all the others.
-func formDev(ctx context.Context, nodes []*node.Node, shape devShape, dir string, progress func(reason string)) error {
-	addrs := make([]string, len(nodes))
-	for i, n := range nodes {
-		addrs[i] = n.Addr()
+// printDev says that the cluster is ready, and what it lacks.
+func printDev(cmd *cobra.Command, nodes []*node.Node, absent []string, shape devShape, dir string, asJSON bool) error {
+	type listed struct {
+		Name    string `json:"name"`
+		Address string `json:"address"`
+		HTTP    string `json:"http"`
 	}
-	forming, cancel := context.WithTimeout(ctx, formTimeout)
-	defer cancel()
-	if _, err := node.Init(forming, addrs, node.InitOptions{N: int(shape.N)}); err != nil {
-		return fmt.Errorf("form a cluster in %s: %w", dir, err)
-	}
-	if err := shape.save(dir); err != nil {
-		return err
-	}
-	c, err := client.Dial(ctx, strings.Join(addrs, ","))
-	if err != nil {
-		return err
-	}
-	defer c.Close()
-	for {
-		status, err := c.Status(ctx)
-		if err == nil && status.AllUp {
-			return nil
-		}
-		if progress(awaited(status, err)); !pause(ctx, 20*time.Millisecond) {
-			return ctx.Err()
+	var members []*node.Node
+	var list []listed
+	for _, n := range nodes {
+		if isMember(n) {
+			members, list = append(members, n), append(list, listed{n.Name(), n.Addr(), n.HTTPAddr()})
+		} else {
+			notef(cmd, `%s is blank, and asks to join. If a member still has its name, run "shoal node replace %[1]s".`, n.Name())
 		}
 	}
+	absent = slices.DeleteFunc(absent, func(name string) bool {
+		return slices.ContainsFunc(nodes, func(n *node.Node) bool { return n.Name() == name })
+	})
+	for _, name := range absent {
+		notef(cmd, `%s is a member that dev does not run, and has not answered yet. Start it, or run "shoal node remove %[1]s".`, name)
+	}
+	switch {
+	case len(members) == 0: // they have just learnt of their removal
+		return nil
+	case asJSON:
+		return writeJSON(jsonOutput(cmd), struct {
+			N     count    `json:"n"`
+			Data  string   `json:"data"`
+			Nodes []listed `json:"nodes"`
+		}{shape.N, dir, list})
+	}
+	return printf(cmd, "%s", describeDev(members, shape, dir))
 }
 
 func describeDev(nodes []*node.Node, shape devShape, dir string) string {

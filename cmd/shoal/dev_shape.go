@@ -24,7 +24,8 @@ const (
 	defaultDevNodes = 3
 )
 
-// A devShape is what a dev cluster keeps for life. Zero is a field that was not given.
+// A devShape is how a dev cluster began, and so which nodes dev runs.
+// Zero is a field that was not given.
 type devShape struct {
 	Nodes count `json:"nodes"`
 	N     count `json:"n"`
@@ -46,7 +47,7 @@ func (s devShape) fit(dir string) (devShape, error) {
 	shape.N = cmp.Or(s.N, stored.N, min(node.DefaultN, shape.Nodes))
 	switch highest := math.MaxUint16 - devPortStride*shape.Nodes; {
 	case stored != devShape{} && shape != stored:
-		return devShape{}, usagef("%s holds a cluster with --nodes %d --n %d --port %d; leave those flags out to run it, or give another --data for a new cluster", dir, stored.Nodes, stored.N, stored.Port)
+		return devShape{}, usagef("%s holds a cluster with --nodes %d --n %d --port %d; leave those flags out to run it, and add to it with \"shoal serve --join\"; or give another --data for a new cluster", dir, stored.Nodes, stored.N, stored.Port)
 	case shape.Nodes > maxDevNodes:
 		return devShape{}, usagef("--nodes %d is too many: dev runs from 1 to %d", shape.Nodes, maxDevNodes)
 	case shape.Port > highest:

@@ -19,12 +19,21 @@ const variableAnnotation = "variable"
 
 // addWithVariables adds flags to cmd, each with its SHOAL_ variable.
 func addWithVariables(cmd *cobra.Command, flags *pflag.FlagSet) {
+	flags.SortFlags = false
 	flags.VisitAll(func(f *pflag.Flag) {
 		variable := "SHOAL_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
 		f.Annotations = map[string][]string{variableAnnotation: {variable}}
 		f.Usage += " [$" + variable + "]"
 		cmd.Flags().AddFlag(f)
 	})
+}
+
+// jsonFlag adds --json to a command that is no client.
+func jsonFlag(cmd *cobra.Command, usage string) *bool {
+	flags := pflag.NewFlagSet("json", pflag.ContinueOnError)
+	asJSON := flags.Bool("json", false, usage)
+	addWithVariables(cmd, flags)
+	return asJSON
 }
 
 // readEnvironment fills the flags that were not given from their variables. It

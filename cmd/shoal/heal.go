@@ -3,7 +3,9 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -17,24 +19,32 @@ import (
 
 func waitCommand() *cobra.Command {
 	return clientCommand(&cobra.Command{
-		Use:   "wait",
+		Use:   "wait [NAME...]",
 		Short: "Wait until every member is up and has every write",
 		Long: `Wait until every member is up, none is joining or leaving, and every write that
 was acknowledged before the wait began is on all its owners. There is no deadline
-unless --timeout gives one.`,
+unless --timeout gives one.
+
+It first waits for each NAME to be a member. A node that has just been started
+with --join is not one yet, so a wait that does not name it may end too soon.`,
 		Example: `  shoal wait
+  shoal wait d e                     # until the new nodes d and e have their keys
   shoal wait --timeout 2m && echo "safe to restart the next member"`,
-		Args: takes(0, 0),
+		Args: takes(0, math.MaxInt),
 	}, wait)
 }
 
-func wait(ctx context.Context, s *session, _ []string) error {
+func wait(ctx context.Context, s *session, names []string) error {
+	began := time.Now()
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	ctx, cancel := s.whole(ctx)
 	defer cancel()
 	m := startMeter(s.cmd, func(reason string) string { return "waiting for " + cmp.Or(reason, s.addr) })
 	defer m.stop()
+	if err := awaitAdmission(ctx, s, names, m.set); err != nil {
+		return timedOut(ctx, s.timeout, err)
+	}
 	if _, ok := terminal(s.cmd.ErrOrStderr()); ok {
 		watching.Go(func() {
 			for pause(ctx, progressDelay/2) {
@@ -42,7 +52,32 @@ func wait(ctx context.Context, s *session, _ []string) error {
 			}
 		})
 	}
-	return timedOut(ctx, s.timeout, s.client.Wait(ctx))
+	err := s.client.Wait(ctx)
+	if m.stop(); err != nil || !s.json {
+		return timedOut(ctx, s.timeout, err)
+	}
+	return writeJSON(jsonOutput(s.cmd), struct {
+		WaitedMs int64 `json:"waited_ms"`
+	}{time.Since(began).Milliseconds()})
+}
+
+// awaitAdmission waits until the cluster has had a member by each name.
+func awaitAdmission(ctx context.Context, s *session, names []string, progress func(reason string)) error {
+	for len(names) > 0 {
+		status, err := s.client.Status(ctx)
+		if errors.Is(err, client.ErrDenied) {
+			return err
+		}
+		members := namesOf(status.GetMembers())
+		if names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(members, name) }); len(names) == 0 {
+			break
+		}
+		reason := strings.Join(names, ", ") + " to join"
+		if progress(reason); !pause(ctx, progressTick) {
+			return errors.New("still waiting for " + reason)
+		}
+	}
+	return nil
 }
 
 // awaited says what keeps a cluster from being whole, if a member answered.

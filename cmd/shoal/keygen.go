@@ -41,7 +41,8 @@ copy the file to every node and restart the nodes one at a time.`,
 	for i, step := range rotationSteps {
 		cmd.Flags().BoolVar(&chosen[i], step.flag, false, step.usage)
 	}
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	asJSON := jsonFlag(cmd, "print the ids of the file's keys as JSON, the one in use first")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		at := -1
 		for i := range chosen {
 			if chosen[i] && at >= 0 {
@@ -51,9 +52,21 @@ copy the file to every node and restart the nodes one at a time.`,
 			}
 		}
 		if at >= 0 {
-			return rotate(cmd, args[0], at)
+			err = rotate(cmd, args[0], at)
+		} else {
+			err = makeKeyFile(cmd, args[0])
 		}
-		return makeKeyFile(cmd, args[0])
+		if err != nil || !*asJSON || args[0] == "-" {
+			return err
+		}
+		keys, err := trust.ReadKeys(args[0])
+		if err != nil {
+			return err
+		}
+		return writeJSON(jsonOutput(cmd), struct {
+			File   string   `json:"file"`
+			KeyIDs []string `json:"key_ids"`
+		}{args[0], keys.IDs()})
 	}
 	return cmd
 }
@@ -145,6 +158,7 @@ clients do not, since a token pins the authority.`,
 	flags := pflag.NewFlagSet("ca", pflag.ContinueOnError)
 	addKeyFile(flags, &path, "in place of the argument")
 	addWithVariables(cmd, flags)
+	asJSON := jsonFlag(cmd, "print the PEM, and the ids of the keys, as JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 0 {
 			path = args[0]
@@ -155,6 +169,12 @@ clients do not, since a token pins the authority.`,
 		keys, err := trust.ReadKeys(path)
 		if err != nil {
 			return usageError{err}
+		}
+		if *asJSON {
+			return writeJSON(jsonOutput(cmd), struct {
+				PEM    string   `json:"pem"`
+				KeyIDs []string `json:"key_ids"`
+			}{string(keys.Authorities()), keys.IDs()})
 		}
 		_, err = cmd.OutOrStdout().Write(keys.Authorities())
 		return err

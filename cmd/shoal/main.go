@@ -41,8 +41,8 @@ func run(args []string) int {
 		err, status = fmt.Errorf("interrupted: %w", err), exitFailure
 	}
 	notef(cmd, "shoal: %s", trust.Redact(err.Error()))
-	if status == exitUsage {
-		notef(cmd, "See '%s --help'.", cmd.CommandPath())
+	if text := advice(cmd, err); text != "" {
+		notef(cmd, "%s", text)
 	}
 	return status
 }
@@ -73,11 +73,13 @@ precondition, 5 unavailable or busy, 6 a write may or may not have been applied,
 	}
 	group("Run a cluster", devCommand(), serveCommand(), initCommand(), planCommand())
 	group("Read and write", putCommand(), getCommand(), delCommand(), incrCommand(), scanCommand(), importCommand(), exportCommand())
-	group("Operate", statusCommand(), hotCommand(), inspectCommand(), waitCommand(), repairCommand())
-	group("Change a cluster", nodeCommand(), bucketCommand())
+	group("Operate", keyless(statusCommand()), hotCommand(), inspectCommand(), keyless(waitCommand()), keyless(repairCommand()))
+	group("Change a cluster", keyless(nodeCommand()), keyless(bucketCommand()))
 	group("Secure", keygenCommand(), caCommand())
 	group("Break a cluster", demoCommand(), chaosCommand())
 	root.AddCommand(versionCommand())
+	arrangeHelp(root)
+	completeFlags(root)
 	return root
 }
 

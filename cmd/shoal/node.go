@@ -25,7 +25,7 @@ To add a member, start it with "shoal serve --join". "shoal status" lists them.`
 		Example: `  shoal node remove c
   shoal node replace b
   shoal node ok-to-stop a --wait`,
-	}, removeCommand(), replaceCommand(), okToStopCommand())
+	}, completing(memberNames, removeCommand()), completing(memberNames, replaceCommand()), completing(memberNames, okToStopCommand()))
 }
 
 const removalHelp = `
@@ -64,8 +64,24 @@ is removed, as by "shoal node remove".` + removalHelp,
   shoal node replace b`,
 		Args: takes(1, 1),
 	}, "replaced", func(ctx context.Context, c *client.Client, force bool, names []string) (*wire.Removal, error) {
+		awaitCandidate(ctx, c, names[0])
 		return c.Replace(ctx, force, names[0])
 	})
+}
+
+// awaitCandidate gives a blank node that has only just been started the time to
+// announce itself. If it does not, it is for Replace to say what is wrong.
+func awaitCandidate(ctx context.Context, c *client.Client, name string) {
+	const patience = 2 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	hasHeard := func(m *wire.MemberStatus) bool { return slices.Contains(namesOf(m.Candidates), name) }
+	for {
+		status, err := c.Status(ctx)
+		if err != nil || !slices.Contains(namesOf(status.Members), name) || slices.ContainsFunc(status.Members, hasHeard) || !pause(ctx, progressTick) {
+			return
+		}
+	}
 }
 
 // removalCommand has cmd begin a removal, say what it means, and wait for its

@@ -63,6 +63,7 @@ its keys and exits by itself, with status 0.`,
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
 	profile := flags.String("cpu-profile", "", "write a CPU profile of the whole run to this `file`")
 	addWithVariables(cmd, flags)
+	asJSON := jsonFlag(cmd, "log as JSON, one object a line")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if cfg.Name == "" || cfg.Dir == "" {
 			return usagef("serve needs --name and --data")
@@ -75,7 +76,7 @@ its keys and exits by itself, with status 0.`,
 			defer func() { err = errors.Join(err, stop()) }()
 		}
 		tuneRuntime(1)
-		cfg.Logger = newLogger(cmd, level)
+		cfg.Logger = newLogger(cmd, level, *asJSON)
 		n, err := node.Start(cmd.Context(), cfg)
 		if err != nil {
 			return unlessStopped(cmd.Context(), err)
@@ -85,8 +86,12 @@ its keys and exits by itself, with status 0.`,
 	return cmd
 }
 
-func newLogger(cmd *cobra.Command, level slog.Level) *slog.Logger {
-	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
+func newLogger(cmd *cobra.Command, level slog.Level, asJSON bool) *slog.Logger {
+	options := &slog.HandlerOptions{Level: level}
+	if asJSON {
+		return slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options))
+	}
+	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options))
 }
 
 // unlessStopped drops the error of a start that was cut short, by a signal or

@@ -44,7 +44,7 @@ func clientCommand(cmd *cobra.Command, run func(ctx context.Context, s *session,
 	flags.Var(&f.r, "r", "read from exactly this many members")
 	flags.Var(&f.w, "w", "write to exactly this many members")
 	flags.BoolVar(&f.sloppy, "sloppy", false, "count stand-ins as well as owners")
-	flags.Var(period{value: &f.timeout}, "timeout", "the deadline (default 5s a request; none for wait and repair)")
+	flags.Var(period{value: &f.timeout}, "timeout", "the deadline of each request (default 5s), or of a whole wait (default none)")
 	flags.BoolVar(&f.json, "json", false, "print results as JSON")
 	addWithVariables(cmd, flags)
 	cmd.ValidArgsFunction = cobra.NoFileCompletions

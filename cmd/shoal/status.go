@@ -45,7 +45,7 @@ func describeStatus(status *wire.ClusterStatus) string {
 	rows := [][]string{{"MEMBER", "ADDRESS", "ZONE", "STATE", "SHARE", "KEYS", "TOMBSTONES", "DISK", "HINTS", "LAST REPAIR", "EPOCH", "SKEW"}}
 	up := 0
 	for _, m := range status.Members {
-		if rows = append(rows, memberRow(m)); m.Up {
+		if rows = append(rows, memberRow(m, downMembers(status))); m.Up {
 			up++
 		}
 	}
@@ -80,8 +80,10 @@ func describeStatus(status *wire.ClusterStatus) string {
 	return strings.Join(lines, "\n")
 }
 
-// memberState says how a member is, and what it is doing.
-func memberState(m *wire.MemberStatus) string {
+// memberState says how a member is, and what it is doing. That it cannot reach
+// those that are down is no news.
+func memberState(m *wire.MemberStatus, down []string) string {
+	cutOff := slices.DeleteFunc(slices.Clone(m.Unreachable), func(name string) bool { return slices.Contains(down, name) })
 	words := []string{"up"}
 	switch {
 	case m.State == wire.MemberStatus_LOST:
@@ -94,8 +96,8 @@ func memberState(m *wire.MemberStatus) string {
 	}
 	switch {
 	case !m.Up:
-	case len(m.Unreachable) > 0:
-		words = append(words, "cannot reach "+strings.Join(m.Unreachable, ","))
+	case len(cutOff) > 0:
+		words = append(words, "cannot reach "+strings.Join(cutOff, ","))
 	case m.UnsurePartitions > 0:
 		words = append(words, "recovering")
 	case m.FillPartitions > 0:
@@ -106,8 +108,8 @@ func memberState(m *wire.MemberStatus) string {
 	return strings.Join(words, ", ")
 }
 
-func memberRow(m *wire.MemberStatus) []string {
-	row := []string{m.Name, m.Address, cmp.Or(m.Zone, "-"), memberState(m), fmt.Sprintf("%.1f%%", 100*m.Share)}
+func memberRow(m *wire.MemberStatus, down []string) []string {
+	row := []string{m.Name, m.Address, cmp.Or(m.Zone, "-"), memberState(m, down), fmt.Sprintf("%.1f%%", 100*m.Share)}
 	if !m.Up {
 		return append(row, slices.Repeat([]string{"-"}, 7)...)
 	}

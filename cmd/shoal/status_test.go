@@ -17,7 +17,7 @@ func TestStatusOfATroubledCluster(t *testing.T) {
 			{Name: "b", Address: "b:1", Up: true, Counting: true, UnsurePartitions: 4, Epoch: 6, SkewMs: -2},
 			{Name: "c", Address: "c:1", Share: 0.25},
 			{Name: "d", Address: "d:1", State: wire.MemberStatus_LOST},
-			{Name: "e", Address: "e:1", Up: true, State: wire.MemberStatus_JOINING, Share: 1. / 3, FillPartitions: 1000, FilledPartitions: 255},
+			{Name: "e", Address: "e:1", Up: true, State: wire.MemberStatus_JOINING, Share: 1. / 3, FillPartitions: 1000, FilledPartitions: 255, Unreachable: []string{"c"}},
 		},
 		Changing: true, Epoch: 7, EpochHeldBy: []string{"b", "c"}, Notes: []string{"b is recovering"}, Problems: []string{"c is down\nNothing needs an operator."},
 	})

@@ -98,3 +98,43 @@ func TestSuggestedWordsSurviveTheShell(t *testing.T) {
 		t.Errorf("got %q, want %q; error %v", got, want, err)
 	}
 }
+
+func TestChangesOnATerminal(t *testing.T) {
+	t.Parallel()
+	cluster, err := procs.StartShoal(t.Context(), procs.ShoalConfig{Binary: "shoal", Dir: t.TempDir()})
+	must(t, err)
+	defer cluster.Kill()
+	addr := "--addr=" + cluster.Addrs[0]
+
+	output(t, "bucket", "create", "carts", addr)
+	for _, answer := range []struct {
+		typed  string
+		status int
+	}{{"yes\n", exitConflict}, {"\x04", exitConflict}, {"carts\n", exitDone}} {
+		cmd := command(t, "bucket", "drop", "carts", addr)
+		screen, err := pty.Start(cmd)
+		must(t, err)
+		defer screen.Close()
+		_, err = screen.WriteString(answer.typed)
+		must(t, err)
+		shown, _ := io.ReadAll(screen)
+		if err := cmd.Wait(); cmd.ProcessState.ExitCode() != answer.status || !strings.Contains(string(shown), "holds 0 keys") {
+			t.Errorf("after %q it ended with %v and %q", answer.typed, err, shown)
+		}
+	}
+
+	// With c down the change stays open.
+	cluster.Nodes[2].Kill()
+	cmd, screen := onTerminal(t, "node", "remove", "b", addr)
+	for line := ""; !strings.Contains(line, "partitions filled"); {
+		line, err = screen.ReadString('\r')
+		must(t, err)
+	}
+	must(t, cmd.Process.Signal(os.Interrupt))
+	rest, _ := io.ReadAll(screen)
+	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != exitFailure || !strings.Contains(string(rest), "the change goes on") {
+		t.Errorf("an interrupted removal ended with %v and %q", err, rest)
+	}
+	must(t, cluster.Nodes[2].Restart())
+	must(t, awaitExit(cluster.Nodes[1]))
+}

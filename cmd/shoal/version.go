@@ -9,20 +9,35 @@ import (
 )
 
 func versionCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "version",
-		Short: "Print the version of this program",
-		Args:  takes(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return printf(cmd, "shoal version %s", buildVersion())
-		},
+	cmd := &cobra.Command{
+		Use:               "version",
+		Short:             "Print the version of this program",
+		Example:           `  shoal version --json | jq -r .version`,
+		Args:              takes(0, 0),
+		ValidArgsFunction: cobra.NoFileCompletions,
 	}
+	asJSON := jsonFlag(cmd, "print it as JSON")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if !*asJSON {
+			return printf(cmd, "shoal version %s", buildVersion())
+		}
+		return writeJSON(jsonOutput(cmd), struct {
+			Version string `json:"version"`
+			Go      string `json:"go"`
+			OS      string `json:"os"`
+			Arch    string `json:"arch"`
+		}{moduleVersion(), runtime.Version(), runtime.GOOS, runtime.GOARCH})
+	}
+	return cmd
+}
+
+func moduleVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
 }
 
 func buildVersion() string {
-	version := "(devel)"
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		version = info.Main.Version
-	}
-	return fmt.Sprintf("%s %s %s/%s", version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return fmt.Sprintf("%s %s %s/%s", moduleVersion(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

@@ -76,6 +76,8 @@ func (s verdict) judgeHealth(m *wire.MemberStatus, up map[string]bool) {
 
 func (s verdict) judgeChange(m *wire.MemberStatus) {
 	switch {
+	case m.State == wire.MemberStatus_JOINING && m.FillPartitions == 0:
+		s.note("%s is joining, and is about to take its share", m.Name)
 	case m.State == wire.MemberStatus_JOINING:
 		s.note("%s is joining, and has filled %d of %d partitions", m.Name, m.FilledPartitions, m.FillPartitions)
 	case m.State == wire.MemberStatus_LEAVING:
