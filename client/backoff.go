@@ -27,3 +27,23 @@ func (b *backoff) sleep(ctx context.Context, deadline time.Time) bool {
 		return inTime
 	}
 }
+
+// outwait sleeps for as long as a member asks, and a backoff more, which parts the
+// callers that were told the same. It returns false if ctx ends first.
+func (b *backoff) outwait(ctx context.Context, retryAfter time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(retryAfter):
+		return b.sleep(ctx, time.Time{})
+	}
+}
+
+// paced calls try again for as long as a rate refuses it, and ctx lasts.
+func paced(ctx context.Context, try func() error) error {
+	for retry := newBackoff(); ; {
+		if err := try(); RetryAfter(err) == 0 || !retry.outwait(ctx, RetryAfter(err)) {
+			return err
+		}
+	}
+}

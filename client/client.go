@@ -114,9 +114,13 @@ func (c *Client) Close() error {
 	return nil
 }
 
-// Ping returns nil once some member answers.
+// Ping returns nil once some member answers, and accepts the credential.
 func (c *Client) Ping(ctx context.Context) (err error) {
 	defer c.begin(ctx, Op{Name: "ping"}).end(&err)
+	if c.caller != nil {
+		// A link answers pings by itself, also after its token has ended.
+		return c.admin(ctx, "ping", "", func(wire.AdminClient) error { return nil })
+	}
 	if _, f := c.send(ctx, request{method: wire.MethodPing, repeatable: true}); f != nil {
 		return c.explain(ctx, "ping", "", f)
 	}

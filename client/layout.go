@@ -48,7 +48,11 @@ func (c *Client) followLayout() {
 		if f != nil {
 			c.noLayout.Store(f)
 			c.log.Debug("shoal: no member gave the layout", "error", f)
-			if !retry.sleep(c.ctx, time.Time{}) {
+			var pause time.Duration
+			if f.Code == wire.Code_DENIED { // which seldom passes, and costs the members a round of calls
+				pause = layoutPause
+			}
+			if !retry.outwait(c.ctx, pause) {
 				return
 			}
 			continue

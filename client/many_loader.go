@@ -163,6 +163,14 @@ func (l *loader) store(ctx, going context.Context, row Row) (o outcome) {
 			}
 			l.flying.take(weight(row))
 			continue
+		case RetryAfter(o.err) > 0:
+			// A rate is no fault, so the wait does not use up the row's time.
+			if o.doubt == nil {
+				giveUp = time.Time{}
+			}
+			if retry.outwait(going, RetryAfter(o.err)) {
+				continue
+			}
 		case errors.Is(o.err, ErrBusy) || errors.Is(o.err, ErrUnavailable):
 			// The row keeps its room, which holds back the rows behind it.
 			if !closed && retry.sleep(going, giveUp) {

@@ -45,7 +45,11 @@ func (b *Bucket) ReadMany(ctx context.Context, keys iter.Seq[string], options ..
 			done := make(chan result, 1)
 			open = append(open, done)
 			wg.Go(func() {
-				e, err := b.Read(ctx, key, options...)
+				var e Entry
+				err := paced(ctx, func() (err error) {
+					e, err = b.Read(ctx, key, options...)
+					return err
+				})
 				e.Key = key
 				done <- result{e, err}
 			})

@@ -46,7 +46,7 @@ func (b *Bucket) scan(ctx context.Context, prefix, after string, s settings, key
 	body := &wire.ScanRequest{Bucket: b.name, Prefix: []byte(prefix), After: []byte(after), Limit: firstPageEntries, KeysOnly: keysOnly}
 	for ; ; body.Limit = wire.MaxPageEntries {
 		var page wire.Page
-		if err := b.page(ctx, body, s, &page); err != nil {
+		if err := paced(ctx, func() error { return b.page(ctx, body, s, &page) }); err != nil {
 			return err
 		}
 		for _, e := range page.Entries {

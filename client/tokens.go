@@ -38,7 +38,7 @@ type TokenConfig struct {
 
 // CreateToken makes a token. Its secret, for the Token option, is in this
 // reply only. A name that is taken gives ErrPrecondition.
-func (c *Client) CreateToken(ctx context.Context, name string, config TokenConfig) (made *wire.NewToken, err error) {
+func (c *Client) CreateToken(ctx context.Context, name string, config TokenConfig) (*wire.NewToken, error) {
 	q := &wire.Token{Name: name, Buckets: config.Buckets, Prefix: []byte(config.Prefix), Rate: config.Rate}
 	for _, right := range config.Allow {
 		q.Rights = append(q.Rights, string(right))
@@ -46,13 +46,9 @@ func (c *Client) CreateToken(ctx context.Context, name string, config TokenConfi
 	if !config.Expires.IsZero() {
 		q.ExpiresMs = max(config.Expires.UnixMilli(), 1)
 	}
-	ctx, cancel := context.WithDeadline(ctx, c.deadline(ctx))
-	defer cancel()
-	err = c.admin(ctx, "create token", trust.Redact(name), func(a wire.AdminClient) (err error) {
-		made, err = a.CreateToken(ctx, q)
-		return err
+	return change(ctx, c, "create token", trust.Redact(name), func(ctx context.Context, a wire.AdminClient) (*wire.NewToken, error) {
+		return a.CreateToken(ctx, q)
 	})
-	return made, err
 }
 
 // Tokens lists the tokens by name, with their use and without their secrets.
@@ -68,12 +64,8 @@ func (c *Client) Tokens(ctx context.Context) (list *wire.TokenList, err error) {
 
 // RevokeToken ends a token, also on connections that are open. The reply names
 // the members that could not be told. An unknown name gives ErrPrecondition.
-func (c *Client) RevokeToken(ctx context.Context, name string) (done *wire.Revocation, err error) {
-	ctx, cancel := context.WithDeadline(ctx, c.deadline(ctx))
-	defer cancel()
-	err = c.admin(ctx, "revoke token", trust.Redact(name), func(a wire.AdminClient) (err error) {
-		done, err = a.RevokeToken(ctx, &wire.RevokeTokenRequest{Name: name})
-		return err
+func (c *Client) RevokeToken(ctx context.Context, name string) (*wire.Revocation, error) {
+	return change(ctx, c, "revoke token", trust.Redact(name), func(ctx context.Context, a wire.AdminClient) (*wire.Revocation, error) {
+		return a.RevokeToken(ctx, &wire.RevokeTokenRequest{Name: name})
 	})
-	return done, err
 }

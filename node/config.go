@@ -32,7 +32,18 @@ type Config struct {
 	// Dir is the data directory, which is made if need be.
 	Dir string
 
-	// Listen is the gRPC address, on loopback. Port 0 picks a free one.
+	// KeyFile is the cluster's key, from "shoal keygen". With one, all traffic is
+	// encrypted and clients need tokens. Without, the node listens on loopback only.
+	KeyFile string
+	// CertNames are more DNS names and IP addresses for the node's certificate,
+	// such as a load balancer's. Shoal's own clients need none.
+	CertNames []string
+	// HTTPCertFile and HTTPKeyFile are PEM files with a certificate chain and its
+	// private key, which HTTP presents in place of the node's own. They are read
+	// again while the node runs, so they can be renewed.
+	HTTPCertFile, HTTPKeyFile string
+
+	// Listen is the gRPC address. Port 0 picks a free one.
 	Listen string
 	// Gossip is the address of gossip, on both TCP and UDP. The default is the
 	// port after Listen's.
@@ -40,7 +51,8 @@ type Config struct {
 	// HTTP is the address of the HTTP API and the dashboard, or NoHTTP. The
 	// default is the port after Gossip's, or a free one if either of those is 0.
 	HTTP string
-	// Advertise is the gRPC address that others are told. The default is Listen.
+	// Advertise is the gRPC address that others are told. The default is Listen or,
+	// if that is all addresses, the machine's one address.
 	Advertise string
 	// AdvertiseGossip is the same for Gossip, as IP:PORT.
 	AdvertiseGossip string
@@ -118,7 +130,7 @@ func (c *Config) check() error {
 			return err
 		}
 	}
-	host, port, err := splitLoopback(c.Listen)
+	host, port, err := c.splitListen(c.Listen)
 	if err != nil {
 		return err
 	}
@@ -131,7 +143,7 @@ func (c *Config) check() error {
 	if _, err := netip.ParseAddrPort(c.AdvertiseGossip); err != nil && c.AdvertiseGossip != "" {
 		return fmt.Errorf("the advertised gossip address %q is not IP:PORT", c.AdvertiseGossip)
 	}
-	if _, _, err := splitLoopback(c.Gossip); err != nil {
+	if _, _, err := c.splitListen(c.Gossip); err != nil {
 		return err
 	}
 	if err := c.checkHTTP(); err != nil || c.Advertise == "" {
@@ -150,9 +162,10 @@ func split(addr string) (host string, port int, err error) {
 	return host, int(number), nil
 }
 
-func splitLoopback(addr string) (host string, port int, err error) {
-	if host, port, err = split(addr); err == nil && host != "localhost" && !net.ParseIP(host).IsLoopback() {
-		err = fmt.Errorf("cannot listen on %q: traffic is neither encrypted nor authenticated, so only loopback addresses such as 127.0.0.1 are allowed", addr)
+// splitListen is split for an address to listen on.
+func (c *Config) splitListen(addr string) (host string, port int, err error) {
+	if host, port, err = split(addr); err == nil && c.KeyFile == "" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
+		err = fmt.Errorf(`cannot listen on %q without a cluster key: only loopback addresses such as 127.0.0.1 are allowed; make one with "shoal keygen", and give it with --key-file`, addr)
 	}
 	return host, port, err
 }

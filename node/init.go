@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/shoal/shoal/client"
 	"github.com/shoal/shoal/client/wire"
 	"github.com/shoal/shoal/node/internal/cluster"
 	"github.com/shoal/shoal/node/internal/peer"
@@ -21,6 +22,8 @@ type InitOptions struct {
 	// N is the default bucket's number of replicas, from 1 to 7. Zero means
 	// DefaultN, or whatever the cluster already has.
 	N int
+	// KeyFile is the nodes' key file, if they have one.
+	KeyFile string
 	// Network replaces the real network.
 	Network Network
 }
@@ -51,7 +54,11 @@ func Init(ctx context.Context, addrs []string, o InitOptions) (Cluster, error) {
 	if o.Network == nil {
 		o.Network = realNetwork{}
 	}
-	visitor := peer.Visitor{Dial: o.Network.Dial}
+	_, dial, err := dialAsNode(o.KeyFile, o.Network)
+	if err != nil {
+		return Cluster{}, err
+	}
+	visitor := peer.Visitor{Dial: dial}
 	founders, err := identifyAll(ctx, visitor, addrs)
 	if err != nil {
 		return Cluster{}, err
@@ -160,6 +167,9 @@ func (f *founder) call(ctx context.Context, call func() (peer.Identity, *wire.Fa
 		}
 		if failure == nil || ctx.Err() == nil {
 			failure = latest
+		}
+		if failure.Code == wire.Code_DENIED {
+			return fmt.Errorf("%s: %w: %w", f.addr, client.ErrDenied, failure)
 		}
 		if failure.Code != wire.Code_UNREACHABLE {
 			return fmt.Errorf("%s: %w", f.addr, failure)

@@ -35,7 +35,7 @@ func (n *Node) joinThrough(ctx context.Context, addr string) *wire.Failure {
 	const patience = 10 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	seed, f := peer.Visitor{Dial: n.config.Network.Dial}.Join(ctx, addr, n.self)
+	seed, f := peer.Visitor{Dial: n.security.dial}.Join(ctx, addr, n.self)
 	if f != nil {
 		return f
 	}

@@ -47,7 +47,7 @@ func (n *Node) startMember(config *cluster.Config) (*member, error) {
 	}
 	var err error
 	m.gossip, err = gossip.Start(gossip.Options{
-		Sockets: n.sockets, Label: config.Cluster, Self: n.self, Path: n.dir.file(addressFile), Log: n.config.Logger,
+		Sockets: n.sockets, Label: config.Cluster, Keys: n.security.gossipKeys, Self: n.self, Path: n.dir.file(addressFile), Log: n.config.Logger,
 		Hear: func(news gossip.News) {
 			if m.Roster.View().Peers.Hear(news); news.Alive {
 				m.Courier.Wake()
@@ -94,7 +94,7 @@ func (m *member) assemble(n *Node, config *cluster.Config) error {
 		return err
 	}
 	members, err := roster.Open(config, roster.Options{
-		Self: self, ConfigPath: d.file(configFile), VotePath: d.file(voteFile), Seeds: c.Join, Dial: c.Network.Dial, Log: c.Logger,
+		Self: self, ConfigPath: d.file(configFile), VotePath: d.file(voteFile), Seeds: c.Join, Dial: n.security.dial, Log: c.Logger,
 		Prepare: func(next *cluster.Config) { trees.Follow(next.Layout()) },
 		Settle: func(v *roster.View) error {
 			m.follow(v)
@@ -123,6 +123,7 @@ func (m *member) assemble(n *Node, config *cluster.Config) error {
 			Self: self, Roster: members, Store: d.store, Replica: records, Hints: hints, Epochs: epochs, Clock: clock, Pool: pool,
 			Quotas: quota.NewLedger(self.ID, trees.Growth),
 		}),
+		Guard: n.security.guard, Log: c.Logger,
 		Links: links, Marks: d.marks, Trees: trees, Courier: courier, Healer: healer, RepairOff: c.RepairInterval == 0,
 		Mover: rebalance.New(rebalance.Options{
 			Self: self.ID, Zone: c.Zone, Weight: c.Weight, Roster: members, Store: d.store, Replica: records, Marks: d.marks, Epochs: epochs,

@@ -29,6 +29,7 @@ type Node struct {
 	config   Config
 	dir      *dataDir
 	self     cluster.Member
+	security security
 	listener net.Listener
 	sockets  gossip.Sockets
 	server   *grpcapi.Server
@@ -55,6 +56,9 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 		return nil, err
 	}
 	n := &Node{config: config, failed: make(chan error, 1), done: make(chan struct{})}
+	if n.security, err = newSecurity(config); err != nil {
+		return nil, err
+	}
 	if n.dir, err = openDataDir(config); err != nil {
 		return nil, err
 	}
@@ -77,20 +81,27 @@ func (n *Node) open() error {
 	if n.sockets, err = listenForGossip(c.Network, c.Gossip); err != nil {
 		return err
 	}
-	if err := n.listenForHTTP(); err != nil {
+	n.self = cluster.Member{ID: n.dir.identity.ID, Name: c.Name, Zone: c.Zone, Weight: cmp.Or(c.Weight, 1)}
+	if n.self.Addr, n.self.Gossip, err = advertised(c, n.Addr(), n.GossipAddr(), thisMachine); err != nil {
+		return fmt.Errorf("%w: %w", ErrConfig, err)
+	}
+	cert, err := n.certificate()
+	if err != nil {
 		return err
 	}
-	n.self = cluster.Member{
-		ID: n.dir.identity.ID, Name: c.Name, Zone: c.Zone, Weight: cmp.Or(c.Weight, 1),
-		Addr: cmp.Or(c.Advertise, n.Addr()), Gossip: cmp.Or(c.AdvertiseGossip, n.GossipAddr()),
+	if err := n.listenForHTTP(cert); err != nil {
+		return err
 	}
-	n.server, n.peerAPI = grpcapi.New(), peerapi.New(n.self, n.install, c.Logger)
+	n.server, n.peerAPI = grpcapi.New(n.security.guard.ServerOptions(cert)), peerapi.New(n.self, n.install, c.Logger)
 	peerwire.RegisterPeerServer(n.server, n.peerAPI)
 	if n.dir.config == nil {
 		if len(c.Join) == 0 {
 			c.Logger.Info(`the node is blank, and waits for "shoal init"`, "addr", n.Addr())
 		}
 		return nil
+	}
+	if len(n.dir.config.Tokens) > 0 && c.KeyFile == "" {
+		return fmt.Errorf("%w: the cluster of %s has tokens, which would guard nothing without its key; give --key-file", ErrConfig, c.Dir)
 	}
 	return n.become(n.dir.config)
 }
@@ -134,10 +145,11 @@ func (n *Node) become(config *cluster.Config) (err error) {
 	if n.member, err = n.startMember(config); err != nil {
 		return fmt.Errorf("data directory %s: %w", n.dir.path, err)
 	}
+	n.security.open(n.member)
 	n.peerAPI.Open(&n.member.Member)
 	n.server.Open(n.member.Admin)
 	n.http.Open(n.member.Admin)
-	n.config.Logger.Info("serving", "addr", n.Addr(), "http", n.HTTPAddr(), "cluster", config.Cluster, "members", len(config.Members))
+	n.config.Logger.Info("serving", "addr", n.Addr(), "advertised", n.self.Addr, "http", n.HTTPAddr(), "cluster", config.Cluster, "members", len(config.Members))
 	return nil
 }
 

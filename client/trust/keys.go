@@ -41,6 +41,9 @@ func (k *Keys) IDs() []string { return each(k, func(k *key) string { return k.pi
 // Gossip returns the AES-256 keys of gossip, starting with the one in use.
 func (k *Keys) Gossip() [][]byte { return each(k, func(k *key) []byte { return k.derive("gossip") }) }
 
+// Sessions returns the key that signs the sessions of browsers.
+func (k *Keys) Sessions() []byte { return k.current.derive("sessions") }
+
 // Add is the first step of a rotation: it returns k with a new key that is
 // accepted, and not yet used. Nodes that are one step apart understand each other.
 func (k *Keys) Add() (*Keys, error) {

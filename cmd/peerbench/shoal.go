@@ -3,11 +3,16 @@ package main
 import (
 	"context"
 	"fmt"
+	"math"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/shoal/shoal/client"
+	"github.com/shoal/shoal/client/trust"
+	"github.com/shoal/shoal/cmd/internal/load"
 	"github.com/shoal/shoal/cmd/internal/procs"
 )
 
@@ -44,15 +49,54 @@ func startShoal(open func(context.Context, *procs.Shoal) (session, error), serve
 	}
 }
 
+// securedSystem shows what TLS and tokens cost. Its token has every kind of
+// limit, so that no check is skipped.
+func securedSystem() system {
+	s := shoalSystem()
+	s.Name, s.Setup = "shoal-tls", "Shoal with a cluster key, and a token that has a bucket, a prefix, an expiry and a rate"
+	s.start = func(ctx context.Context, at site) (cluster, error) {
+		key := filepath.Join(at.dir, "cluster.key")
+		if err := os.WriteFile(key, trust.NewKeys().Encode(), 0o600); err != nil {
+			return cluster{}, err
+		}
+		nodes, err := procs.StartShoal(ctx, procs.ShoalConfig{Binary: at.shoal, Dir: at.dir, Nodes: nodeCount, KeyFile: key})
+		if err != nil {
+			return cluster{}, err
+		}
+		token, err := createToken(ctx, nodes.Seeds(), key)
+		if err != nil {
+			nodes.Nodes.Kill()
+			return cluster{}, err
+		}
+		return cluster{nodes.Nodes, func(ctx context.Context) (session, error) { return dialShoal(ctx, nodes, client.Token(token)) }}, nil
+	}
+	return s
+}
+
+func createToken(ctx context.Context, seeds, key string) (string, error) {
+	c, err := client.Dial(ctx, seeds, client.KeyFile(key))
+	if err != nil {
+		return "", err
+	}
+	defer c.Close()
+	made, err := c.CreateToken(ctx, "peerbench", client.TokenConfig{
+		Allow: []client.Right{client.MayRead, client.MayWrite}, Buckets: []string{"default"}, Prefix: load.KeyPrefix,
+		Expires: time.Now().AddDate(0, 0, 7), Rate: math.MaxInt32,
+	})
+	return made.GetSecret(), err
+}
+
 type shoalSession struct {
 	client *client.Client
 	bucket *client.Bucket
 }
 
-func connectShoal(ctx context.Context, s *procs.Shoal) (session, error) {
+func connectShoal(ctx context.Context, s *procs.Shoal) (session, error) { return dialShoal(ctx, s) }
+
+func dialShoal(ctx context.Context, s *procs.Shoal, options ...client.DialOption) (session, error) {
 	dialCtx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	c, err := client.Dial(dialCtx, s.Seeds())
+	c, err := client.Dial(dialCtx, s.Seeds(), options...)
 	if err != nil {
 		return nil, err
 	}

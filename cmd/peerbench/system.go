@@ -62,7 +62,7 @@ type led interface {
 
 func allSystems() []system {
 	return []system{
-		shoalSystem(), unhealedSystem(), etcdSystem(), etcdLinearizableSystem(), natsSystem(), valkeySystem(),
+		shoalSystem(), unhealedSystem(), securedSystem(), etcdSystem(), etcdLinearizableSystem(), natsSystem(), valkeySystem(),
 		shoalHTTPSystem(), etcdHTTPSystem(), shoalGRPCSystem(), etcdGRPCSystem(),
 	}
 }

@@ -30,6 +30,8 @@ func exitStatus(err error) int {
 	switch {
 	case errors.Is(err, client.ErrIndeterminate):
 		return exitIndeterminate
+	case errors.Is(err, client.ErrDenied), errors.Is(err, client.ErrQuota):
+		return exitDenied
 	case misused, errors.Is(err, client.ErrInvalid), errors.Is(err, node.ErrConfig):
 		return exitUsage
 	case errors.Is(err, client.ErrNotFound):
@@ -38,8 +40,6 @@ func exitStatus(err error) int {
 		return exitConflict
 	case errors.Is(err, client.ErrUnavailable), errors.Is(err, client.ErrBusy):
 		return exitUnavailable
-	case errors.Is(err, client.ErrDenied), errors.Is(err, client.ErrQuota):
-		return exitDenied
 	}
 	return exitFailure
 }

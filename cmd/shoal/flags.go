@@ -17,10 +17,14 @@ import (
 // variableAnnotation holds the name of a flag's environment variable.
 const variableAnnotation = "variable"
 
-// addWithVariables adds flags to cmd, each with its SHOAL_ variable.
+// addWithVariables adds flags to cmd, each with its SHOAL_ variable. It leaves
+// out those to whose names cmd has given a meaning of its own.
 func addWithVariables(cmd *cobra.Command, flags *pflag.FlagSet) {
 	flags.SortFlags = false
 	flags.VisitAll(func(f *pflag.Flag) {
+		if cmd.Flags().Lookup(f.Name) != nil {
+			return
+		}
 		variable := "SHOAL_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
 		f.Annotations = map[string][]string{variableAnnotation: {variable}}
 		f.Usage += " [$" + variable + "]"

@@ -18,9 +18,9 @@ var layers = []string{
 	"chaos/scenarios/*", "chaos", "chaos/*", "chaos/check", "chaos/history", "chaos/simdisk", "chaos/simnet",
 	"client/internal/solo", // a node for the tests of the client
 	"node", "node/plan", "node/internal/httpapi", "node/internal/httpapi/dashboard",
-	"node/internal/grpcapi", "node/internal/peerapi", "node/internal/admin", "node/internal/rebalance",
+	"node/internal/grpcapi", "node/internal/peerapi", "node/internal/admin", "node/internal/auth", "node/internal/rebalance",
 	"node/internal/coord", "node/internal/coord/quorum", "node/internal/quota", "node/internal/hotkey", "node/internal/epoch", "node/internal/replica",
-	"node/internal/roster", "node/internal/peer", "node/internal/gossip", "node/internal/cluster", "node/internal/cluster/paxos",
+	"node/internal/roster", "node/internal/peer", "node/internal/gossip", "node/internal/cluster", "node/internal/cluster/paxos", "node/internal/grant",
 	"node/internal/work", "node/internal/walltime", "node/internal/statefile",
 	"node/internal/traffic",
 	"handoff", "antientropy",

@@ -32,13 +32,15 @@ It waits for them to listen, and is safe to repeat.`,
 	flags := pflag.NewFlagSet("init", pflag.ContinueOnError)
 	flags.Var(period{value: &timeout}, "timeout", "how long to wait for the nodes")
 	asJSON := flags.Bool("json", false, "print the result as JSON")
+	var keyFile string
+	addKeyFile(flags, &keyFile, "if the nodes have one")
 	addWithVariables(cmd, flags)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		addrs := strings.Split(strings.Join(args, ","), ",")
 		ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
 		defer cancel()
 		stop := announce(cmd, "waiting for "+strings.Join(addrs, ", "))
-		cluster, err := node.Init(ctx, addrs, node.InitOptions{N: int(n)})
+		cluster, err := node.Init(ctx, addrs, node.InitOptions{N: int(n), KeyFile: keyFile})
 		if stop(); err != nil {
 			return timedOut(ctx, timeout, err)
 		}

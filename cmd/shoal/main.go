@@ -75,7 +75,7 @@ precondition, 5 unavailable or busy, 6 a write may or may not have been applied,
 	group("Read and write", putCommand(), getCommand(), delCommand(), incrCommand(), scanCommand(), importCommand(), exportCommand())
 	group("Operate", keyless(statusCommand()), hotCommand(), inspectCommand(), keyless(waitCommand()), keyless(repairCommand()))
 	group("Change a cluster", keyless(nodeCommand()), keyless(bucketCommand()))
-	group("Secure", keygenCommand(), caCommand())
+	group("Secure", keygenCommand(), caCommand(), keyless(tokenCommand()))
 	group("Break a cluster", demoCommand(), chaosCommand())
 	root.AddCommand(versionCommand())
 	arrangeHelp(root)

@@ -45,12 +45,13 @@ func TestScripts(t *testing.T) {
 const noExitPause = "atexit_sleep_ms=0"
 
 // startCluster is "cluster NODES [SERVE FLAG...]". It sets $SHOAL_ADDR to all
-// the nodes, and $a, $b and so on to each.
+// the nodes, and $a, $b and so on to each. They get $SHOAL_KEY_FILE.
 func startCluster(ts *testscript.TestScript, _ bool, args []string) {
 	nodes, err := strconv.Atoi(args[0])
 	ts.Check(err)
 	cluster, err := procs.StartShoal(context.Background(), procs.ShoalConfig{
-		Binary: "shoal", Dir: ts.MkAbs("cluster"), Nodes: nodes, ServeFlags: args[1:], InitFlags: []string{"--n", args[0]},
+		KeyFile: ts.Getenv("SHOAL_KEY_FILE"),
+		Binary:  "shoal", Dir: ts.MkAbs("cluster"), Nodes: nodes, ServeFlags: args[1:], InitFlags: []string{"--n", args[0]},
 	})
 	ts.Check(err)
 	ts.Defer(cluster.Kill)

@@ -26,8 +26,8 @@ func serveCommand() *cobra.Command {
 A node with a new data directory is blank, and takes no request. It becomes a
 member of a new cluster by "shoal init", or of a running one by --join, which it
 tries until it is let in; it then takes over its share of the keys. If a member
-has its name, it waits for "shoal node replace". It listens on loopback addresses
-only.
+has its name, it waits for "shoal node replace". Without --key-file, it listens
+on loopback addresses only.
 
 A member may come back at any address. With another --zone or --weight, keys move
 to suit; without those flags it keeps what it had.
@@ -52,9 +52,13 @@ its keys and exits by itself, with status 0.`,
 	flags.StringVar(&cfg.Listen, "listen", node.DefaultListen, "the `HOST:PORT` for clients and members")
 	flags.StringVar(&cfg.Gossip, "gossip", "", "the `HOST:PORT` for gossip, TCP and UDP (default: the port after --listen)")
 	flags.StringVar(&cfg.HTTP, "http", "", "the `HOST:PORT` for the HTTP API and the dashboard, or off (default: the port after --gossip)")
-	flags.StringVar(&cfg.Advertise, "advertise", "", "the `HOST:PORT` at which others reach --listen; it may be a DNS name (default: --listen)")
+	flags.StringVar(&cfg.Advertise, "advertise", "", "the `HOST:PORT` at which others reach --listen; it may be a DNS name (default: --listen, or the machine's one address)")
 	flags.StringVar(&cfg.AdvertiseGossip, "advertise-gossip", "", "the `IP:PORT` at which others reach --gossip (default: --gossip)")
 	flags.StringSliceVar(&cfg.Join, "join", nil, "the `HOST:PORT` of a member, or several, through which a blank node joins, and a member finds others that have moved")
+	addKeyFile(flags, &cfg.KeyFile, "which turns on TLS and tokens, and allows any address")
+	flags.StringSliceVar(&cfg.CertNames, "cert-name", nil, "more `names` or IP addresses for the node's certificate")
+	flags.StringVar(&cfg.HTTPCertFile, "http-cert", "", "a PEM `file` with your own certificate chain for HTTP")
+	flags.StringVar(&cfg.HTTPKeyFile, "http-key", "", "the PEM `file` with that certificate's private key")
 	flags.StringVar(&cfg.Zone, "zone", "", "the `name` of its failure zone; a key's owners are spread over zones")
 	flags.Var((*count)(&cfg.Weight), "weight", "its share of the keys beside the others', from 1 to 100 (default 1)")
 	flags.Var((*byteLimit)(&cfg.HintBytes), "hint-bytes", "the most to keep in hints for members that are down, or off")

@@ -18,11 +18,12 @@ import (
 // clientFlags are the flags that every client command takes, so that one set
 // of them serves a whole script.
 type clientFlags struct {
-	addr, bucket string
-	level        client.Level
-	r, w         count
-	sloppy, json bool
-	timeout      time.Duration // zero if not given
+	addr, bucket   string
+	token, keyFile string
+	level          client.Level
+	r, w           count
+	sloppy, json   bool
+	timeout        time.Duration // zero if not given
 }
 
 // A session is one run of a client command.
@@ -45,6 +46,8 @@ func clientCommand(cmd *cobra.Command, run func(ctx context.Context, s *session,
 	flags.Var(&f.w, "w", "write to exactly this many members")
 	flags.BoolVar(&f.sloppy, "sloppy", false, "count stand-ins as well as owners")
 	flags.Var(period{value: &f.timeout}, "timeout", "the deadline of each request (default 5s), or of a whole wait (default none)")
+	flags.StringVar(&f.token, "token", "", "the `token` for a cluster with a key; other users can see a flag, and not the variable")
+	addKeyFile(flags, &f.keyFile, "in place of a token, with every right")
 	flags.BoolVar(&f.json, "json", false, "print results as JSON")
 	addWithVariables(cmd, flags)
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
@@ -52,7 +55,11 @@ func clientCommand(cmd *cobra.Command, run func(ctx context.Context, s *session,
 		if max(f.r, f.w) > ring.MaxN {
 			return usagef("--r and --w must be from 1 to the bucket's N, which is at most %d", ring.MaxN)
 		}
-		c, err := client.Dial(cmd.Context(), f.addr, client.Timeout(cmp.Or(f.timeout, wire.DefaultTimeout)))
+		credential, err := f.credential(flags)
+		if err != nil {
+			return err
+		}
+		c, err := client.Dial(cmd.Context(), f.addr, credential, client.Timeout(cmp.Or(f.timeout, wire.DefaultTimeout)))
 		if err != nil {
 			return err
 		}
@@ -60,6 +67,18 @@ func clientCommand(cmd *cobra.Command, run func(ctx context.Context, s *session,
 		return run(cmd.Context(), &session{f, cmd, c, c.Bucket(f.bucket).With(f.consistency(flags)...)}, args)
 	}
 	return cmd
+}
+
+// credential picks between the token and the key. The command line goes before
+// the environment, and there the token goes before the key, which can do more.
+func (f *clientFlags) credential(flags *pflag.FlagSet) (client.DialOption, error) {
+	switch {
+	case flags.Changed("token") && flags.Changed("key-file"):
+		return nil, usagef("give --token or --key-file, not both")
+	case flags.Changed("token"), f.token != "" && !flags.Changed("key-file"):
+		return client.Token(f.token), nil
+	}
+	return client.KeyFile(f.keyFile), nil
 }
 
 // consistency refines the level with --r, --w and --sloppy. A level on the
@@ -89,7 +108,7 @@ func (s *session) whole(ctx context.Context) (context.Context, context.CancelFun
 // key is empty for a command that takes none.
 func (s *session) suggest(command string, flags []string, key string) string {
 	words := []string{"shoal", command}
-	for _, name := range []string{"addr", "bucket"} {
+	for _, name := range []string{"addr", "bucket", "key-file"} {
 		if f := s.cmd.Flag(name); f.Changed {
 			words = append(words, "--"+name, f.Value.String())
 		}

@@ -15,6 +15,9 @@ const wordBytes = 8
 // MinValueBytes leaves room for the stamp and one word that ties it to its key.
 const MinValueBytes = 2 * wordBytes
 
+// KeyPrefix is what every key starts with.
+const KeyPrefix = "key"
+
 // ErrWrongValue marks a read that returned damaged bytes or another key's value.
 var ErrWrongValue = errors.New("the value is not one that was written to this key")
 
@@ -34,7 +37,7 @@ func NewDataset(keys, valueBytes int) (*Dataset, error) {
 	}
 	d := &Dataset{keys: make([]string, keys), valueBytes: valueBytes}
 	for i := range d.keys {
-		d.keys[i] = fmt.Sprintf("key%09d", i)
+		d.keys[i] = fmt.Sprintf("%s%09d", KeyPrefix, i)
 	}
 	return d, nil
 }

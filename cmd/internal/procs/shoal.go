@@ -25,9 +25,17 @@ type ShoalConfig struct {
 	Nodes      int      // 3 if zero
 	ServeFlags []string // added to every "shoal serve"
 	InitFlags  []string // added to "shoal init"
+	KeyFile    string   // if set, the cluster's key, which must exist
 	// Place, if set, chooses each node's listen address and adds flags for that
 	// node alone. By default the nodes take free ports of 127.0.0.1.
 	Place func(node int) (listen string, flags []string)
+}
+
+func (cfg ShoalConfig) keyFlags() []string {
+	if cfg.KeyFile == "" {
+		return nil
+	}
+	return []string{"--key-file", cfg.KeyFile}
 }
 
 // Shoal is a running cluster. Kill ends it.
@@ -75,7 +83,7 @@ func (s *Shoal) place(name, addr, data string, own []string) Spec {
 	s.Addrs, s.Dirs = append(s.Addrs, addr), append(s.Dirs, data)
 	return Spec{
 		Name: name, Path: s.config.Binary, Log: data + ".log",
-		Args: slices.Concat([]string{"serve", "--name", name, "--data", data, "--listen", addr}, s.config.ServeFlags, own),
+		Args: slices.Concat([]string{"serve", "--name", name, "--data", data, "--listen", addr}, s.config.ServeFlags, s.config.keyFlags(), own),
 	}
 }
 
@@ -114,7 +122,7 @@ func (s *Shoal) form(ctx context.Context, cfg ShoalConfig) error {
 		commands = append(commands, []string{"wait", "--addr", addr})
 	}
 	for _, args := range commands {
-		if output, err := exec.CommandContext(ctx, cfg.Binary, args...).CombinedOutput(); err != nil {
+		if output, err := exec.CommandContext(ctx, cfg.Binary, append(args, cfg.keyFlags()...)...).CombinedOutput(); err != nil {
 			return fmt.Errorf("shoal %s printed %q and failed: %w", args[0], output, cmp.Or(context.Cause(ctx), err))
 		}
 	}

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/shoal/shoal/client/link"
 	"github.com/shoal/shoal/client/wire"
 	"github.com/shoal/shoal/handoff"
+	"github.com/shoal/shoal/node/internal/auth"
 	"github.com/shoal/shoal/node/internal/cluster"
 	"github.com/shoal/shoal/node/internal/coord"
 	"github.com/shoal/shoal/node/internal/rebalance"
@@ -21,6 +23,8 @@ import (
 type Admin struct {
 	*coord.Coordinator
 	Links   *link.Server
+	Guard   *auth.Guard
+	Log     *slog.Logger
 	Mover   *rebalance.Mover
 	Marks   *replica.Marks
 	Trees   *antientropy.Trees
@@ -30,9 +34,10 @@ type Admin struct {
 	RepairOff bool
 }
 
-// Do serves one request of a client that has no link. The reply may be nil.
+// Do serves one request of a client that has no link, if the pass in ctx allows
+// it. The reply may be nil.
 func (a *Admin) Do(ctx context.Context, method wire.Method, q wire.Message) (wire.Message, *wire.Failure) {
-	return a.Links.Call(ctx, method, q, a.Serve)
+	return a.Links.Call(ctx, method, q, auth.PassOf(ctx).Gate(a.Serve))
 }
 
 // Layout returns what clients may know of the config.

@@ -6,14 +6,16 @@ import (
 	"math"
 
 	"github.com/shoal/shoal/client/wire"
+	"github.com/shoal/shoal/node/internal/auth"
 	"github.com/shoal/shoal/node/internal/cluster"
+	"github.com/shoal/shoal/node/internal/grant"
 	"github.com/shoal/shoal/ring"
 )
 
-// Buckets lists the buckets, with their sizes.
+// Buckets lists the buckets that the pass in ctx sees, with their sizes.
 func (a *Admin) Buckets(ctx context.Context) *wire.BucketList {
 	_ = a.Roster.Refresh(ctx) // in a minority, the list is as good as this member knows
-	return &wire.BucketList{Buckets: a.Status(ctx).Buckets}
+	return &wire.BucketList{Buckets: auth.PassOf(ctx).Buckets(a.Status(ctx).Buckets)}
 }
 
 // measure returns a bucket with its size: the mean over its owners' copies,
@@ -54,12 +56,18 @@ func (a *Admin) changeBucket(ctx context.Context, name string, change cluster.Ch
 // CreateBucket adds a bucket.
 func (a *Admin) CreateBucket(ctx context.Context, q *wire.CreateBucketRequest) (*wire.Bucket, error) {
 	change := cluster.CreateBucket(q.Bucket, q.MayExist)
-	// Every start of a service may ask this, so it works without a majority too.
-	if config := a.Roster.Config(); q.MayExist && a.Roster.Refresh(ctx) != nil {
+	denied := auth.PassOf(ctx).Check(grant.OnKeys(grant.Admin, q.Bucket.GetName(), nil))
+	// Every start of a service may ask this, so it works without a majority too,
+	// and with any token for the bucket.
+	if q.MayExist && (a.Roster.Refresh(ctx) != nil || denied != nil) {
+		config := a.Roster.Config()
 		if _, err := config.Apply("", change); errors.Is(err, cluster.ErrUnchanged) {
 			b, _ := config.Bucket(q.Bucket.Name)
 			return b.Describe(), nil
 		}
+	}
+	if denied != nil {
+		return nil, denied
 	}
 	return a.changeBucket(ctx, q.Bucket.GetName(), change)
 }

@@ -53,6 +53,7 @@ func judge(status *wire.ClusterStatus) {
 	}
 	s.judgeShape()
 	s.judgeQuotas()
+	s.judgeKeys()
 }
 
 func (s verdict) judgeHealth(m *wire.MemberStatus, up map[string]bool) {
@@ -125,5 +126,26 @@ func (s verdict) judgeShape() {
 	}
 	if len(weights) == 2 {
 		s.note("with two zones, losing one of them leaves some keys with no quorum; three avoid that")
+	}
+}
+
+// judgeKeys tells whether a step in the rotation of the key has reached every member.
+func (s verdict) judgeKeys() {
+	holders := map[string][]string{}
+	for _, m := range s.Members {
+		if len(m.KeyIds) > 0 {
+			keys := "key " + strings.Join(m.KeyIds, " is in use and key ") + " is accepted"
+			if len(m.KeyIds) == 1 {
+				keys = "only " + keys
+			}
+			holders[keys] = append(holders[keys], m.Name)
+		}
+	}
+	var groups []string
+	for _, keys := range slices.Sorted(maps.Keys(holders)) {
+		groups = append(groups, fmt.Sprintf("on %s, %s", strings.Join(holders[keys], ", "), keys))
+	}
+	if len(groups) > 1 {
+		s.problem("the members' key files differ (%s); restart each with the newest before the next step of the rotation", strings.Join(groups, "; "))
 	}
 }

@@ -34,6 +34,7 @@ func (a *Admin) OwnStatus(context.Context, *peerwire.Empty) (*wire.MemberStatus,
 		},
 	}
 	a.AddCounters(s.Counters)
+	a.Guard.Report(s)
 	s.Traffic = a.Traffic.Report()
 	if !healed.LastRepair.IsZero() {
 		s.LastRepairAgoMs = new(time.Since(healed.LastRepair).Milliseconds())

@@ -10,6 +10,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/shoal/shoal/client/wire"
+	"github.com/shoal/shoal/node/internal/grant"
 	"github.com/shoal/shoal/ring"
 )
 
@@ -38,10 +39,12 @@ type Config struct {
 	LastBucket uint32        `json:"last_bucket,omitempty"`
 	Tables     []*ring.Table `json:"tables"` // one for each N in use
 	// Next makes the config joint. It is what Tables will be, in the same order.
-	Next []*ring.Table `json:"next,omitempty"`
+	Next   []*ring.Table `json:"next,omitempty"`
+	Tokens []grant.Grant `json:"tokens,omitempty"` // sorted by name
 
 	layout  *ring.Layout
 	buckets map[string]*Bucket
+	tokens  map[string]*grant.Grant // by hash
 	encoded []byte
 	digest  uint64
 }
@@ -147,6 +150,10 @@ func (c *Config) index() {
 			next = c.Next[i]
 		}
 		l.Placements = append(l.Placements, ring.NewPlacement(t, next, lost))
+	}
+	c.tokens = map[string]*grant.Grant{}
+	for i := range c.Tokens {
+		c.tokens[c.Tokens[i].Hash] = &c.Tokens[i]
 	}
 	c.layout, c.buckets = l, map[string]*Bucket{}
 	for i := range c.Buckets {

@@ -36,7 +36,9 @@ type Options struct {
 	Sockets Sockets
 	// Label keeps other clusters out.
 	Label string
-	Self  cluster.Member
+	// Keys, if there are any, encrypt all gossip: the first is used, and any is accepted.
+	Keys [][]byte
+	Self cluster.Member
 	// Path is where the others' addresses are saved when they change.
 	Path string
 	Log  *slog.Logger
@@ -74,13 +76,18 @@ func Start(o Options) (*Gossip, error) {
 	c := memberlist.DefaultLANConfig()
 	c.Name = o.Self.ID.String()
 	c.Label = o.Label
+	var err error
+	if len(o.Keys) > 0 {
+		if c.Keyring, err = memberlist.NewKeyring(o.Keys, o.Keys[0]); err != nil {
+			return nil, err
+		}
+	}
 	c.Transport = newTransport(o.Sockets, o.Self.Gossip)
 	c.Delegate, c.Events, c.Conflict = delegate{g}, delegate{g}, delegate{g}
 	c.Logger = slog.NewLogLogger(o.Log.Handler(), slog.LevelDebug)
 	c.TCPTimeout = 3 * time.Second
 	c.DeadNodeReclaimTime = time.Millisecond // a member may come back at any address
 	c.EnableCompression = false              // its messages are tiny, and each would cost a 64 KB table
-	var err error
 	if g.list, err = memberlist.Create(c); err != nil {
 		return nil, errors.Join(err, c.Transport.Shutdown())
 	}

@@ -4,6 +4,7 @@ package grpcapi
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/shoal/shoal/client/link"
 	"github.com/shoal/shoal/client/wire"
 	"github.com/shoal/shoal/node/internal/admin"
+	"github.com/shoal/shoal/node/internal/auth"
 )
 
 // maxStreams limits the calls in progress on one connection.
@@ -35,10 +37,11 @@ type Server struct {
 	unsent *link.Unsent
 }
 
-// New returns a server with the public services, health and reflection.
-func New() *Server {
+// New returns a server with the public services, health and reflection. guarded
+// must give each call its auth.Pass.
+func New(guarded []grpc.ServerOption) *Server {
 	unsent := new(link.Unsent)
-	s := &Server{health: health.NewServer(), unsent: unsent, Server: grpc.NewServer(
+	s := &Server{health: health.NewServer(), unsent: unsent, Server: grpc.NewServer(append(guarded,
 		grpc.ForceServerCodecV2(countingCodec{unsent: unsent}),
 		grpc.MaxRecvMsgSize(wire.MaxRequestBytes),
 		grpc.MaxConcurrentStreams(maxStreams),
@@ -47,7 +50,7 @@ func New() *Server {
 		grpc.NumStreamWorkers(streamWorkers),
 		grpc.WaitForHandlers(true),
 		grpc.ConnectionTimeout(handshakeTimeout),
-	)}
+	)...)}
 	s.health.SetServingStatus("", grpc_health_v1.HealthCheckResponse_NOT_SERVING)
 	wire.RegisterKVServer(s, kv{server: s})
 	wire.RegisterAdminServer(s, operator{server: s})
@@ -85,15 +88,17 @@ func (k kv) Link(stream wire.KV_LinkServer) error {
 	if _, err := link.Greet(stream.Context(), m.Roster.Config().Cluster, m.Self.ID.String()); err != nil {
 		return err
 	}
-	return m.Links.Serve(stream.Context(), stream, wire.MaxRequestBytes, m.Serve)
+	return m.Links.Serve(stream.Context(), stream, wire.MaxRequestBytes, auth.PassOf(stream.Context()).Gate(m.Serve))
 }
 
-func (k kv) Layout(context.Context, *wire.LayoutRequest) (*wire.LayoutReply, error) {
+func (k kv) Layout(ctx context.Context, _ *wire.LayoutRequest) (*wire.LayoutReply, error) {
 	m, err := k.server.get()
 	if err != nil {
 		return nil, err
 	}
-	return m.Layout(), nil
+	layout := m.Layout()
+	layout.Buckets = slices.DeleteFunc(layout.Buckets, func(b *wire.LayoutReply_Bucket) bool { return !auth.PassOf(ctx).Sees(b.Name) })
+	return layout, nil
 }
 
 func (k kv) Get(ctx context.Context, q *wire.GetRequest) (*wire.Entry, error) {

@@ -84,3 +84,15 @@ func (o operator) OkToStop(ctx context.Context, q *wire.OkToStopRequest) (*wire.
 func (o operator) HotKeys(ctx context.Context, q *wire.StatusRequest) (*wire.HotKeyList, error) {
 	return operate(ctx, o, q, (*admin.Admin).HotKeys)
 }
+
+func (o operator) CreateToken(ctx context.Context, q *wire.Token) (*wire.NewToken, error) {
+	return operate(ctx, o, q, (*admin.Admin).CreateToken)
+}
+
+func (o operator) Tokens(ctx context.Context, q *wire.StatusRequest) (*wire.TokenList, error) {
+	return operate(ctx, o, q, (*admin.Admin).Tokens)
+}
+
+func (o operator) RevokeToken(ctx context.Context, q *wire.RevokeTokenRequest) (*wire.Revocation, error) {
+	return operate(ctx, o, q, (*admin.Admin).RevokeToken)
+}

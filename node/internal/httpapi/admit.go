@@ -6,16 +6,76 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/shoal/shoal/node/internal/grant"
 )
+
+// An access says who may make an operation, on a node that has a key. The zero
+// one admits nobody.
+type access struct {
+	public bool
+	need   func(*call) grant.Need
+	// byGate says that the operation is served by Member.Do, which checks it in
+	// full and counts it. The check here spares reading a stranger's body.
+	byGate bool
+}
+
+var (
+	public   = access{public: true}
+	anyToken = access{need: func(*call) grant.Need { return grant.Anyone() }}
+	watching = onCluster(grant.Status)
+)
+
+func onCluster(r grant.Rights) access {
+	return access{need: func(*call) grant.Need { return grant.OnCluster(r) }}
+}
+
+func onKey(r grant.Rights) access {
+	return access{need: func(c *call) grant.Need { return grant.OnKeys(r, c.bucket, []byte(c.key)) }}
+}
+
+func onPrefix(r grant.Rights) access {
+	return access{need: func(c *call) grant.Need { return grant.OnKeys(r, c.bucket, []byte(c.params.prefix)) }}
+}
+
+func (a access) gated() access {
+	a.byGate = true
+	return a
+}
 
 // admit is the one place that decides whether a request may be served. It sees
 // the operation, the bucket, the key and the parameters, and none of the body.
-//
-// Whoever reaches the port is trusted, but a page in their browser is not. Such
-// a page gives itself away by its Origin or, once it has pointed its own name at
-// this address, by the Host.
+// It puts the caller's pass in the call's context.
 func (c *call) admit() *problem {
-	if !c.server.isOwnHost(c.r.Host) {
+	a := c.operation.access
+	switch p := c.refuseOtherSites(); {
+	case p != nil:
+		return p
+	case a.public:
+		return nil
+	case a.need == nil:
+		return denied("no rule says who may make this request")
+	}
+	pass, f := c.identify()
+	switch {
+	case f == nil && a.byGate:
+		f = pass.Check(a.need(c))
+	case f == nil:
+		f = pass.Spend(a.need(c))
+	}
+	if f != nil {
+		return problemOf(f)
+	}
+	c.ctx = pass.Attach(c.ctx)
+	return nil
+}
+
+// refuseOtherSites keeps out the pages in a caller's browser. Such a page gives
+// itself away by its Origin or, once it has pointed its own name at this
+// address, by the Host. With a key, that name gets it no certificate and no
+// cookie, so any Host will do.
+func (c *call) refuseOtherSites() *problem {
+	if c.server.options.Guard.Keys() == nil && !c.server.isOwnHost(c.r.Host) {
 		return denied("the host %.80q is not this node's; call it by localhost, or by the address that it listens on", c.r.Host)
 	}
 	for _, origin := range c.r.Header["Origin"] {

@@ -31,10 +31,10 @@ type tab struct {
 	complaints []string // exceptions, and what the policy blocked
 }
 
-func openTab(t *testing.T) *tab {
+func openTab(t *testing.T, options ...chromedp.ExecAllocatorOption) *tab {
 	ctx, cancel := context.WithTimeout(context.Background(), 90*time.Second)
 	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:],
+	ctx, cancel = chromedp.NewExecAllocator(ctx, append(append(options, chromedp.DefaultExecAllocatorOptions[:]...),
 		chromedp.DisableGPU, chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
 	t.Cleanup(cancel)

@@ -28,10 +28,11 @@ func (c *call) home() *problem {
 
 func (c *call) index() *problem {
 	return c.send(http.StatusOK, "Shoal", struct {
-		Shoal string `json:"shoal"`
-		Node  string `json:"node"`
-		Links links  `json:"links"`
-	}{"A leaderless key-value cluster", c.server.options.Name, links{
+		Shoal  string   `json:"shoal"`
+		Node   string   `json:"node"`
+		Routes []string `json:"routes"`
+		Links  links    `json:"links"`
+	}{"A leaderless key-value cluster", c.server.options.Name, c.server.routes, links{
 		"dashboard": "/", "buckets": kvPath, "status": statusPath, "ring": ringPath, "health": healthPath, "ready": readyPath,
 	}})
 }

@@ -65,7 +65,9 @@ func (c *call) list() *problem {
 		// What is wanted beyond the first scan lies behind deleted keys, so those take long strides.
 		q.Limit = uint32(min(limit<<scans, wire.MaxPageEntries))
 		scanned, p := ask[wire.Page](c, wire.MethodScan, q)
-		if p != nil {
+		if p != nil && scans > 0 && p.status == http.StatusTooManyRequests {
+			break // a low rate would refuse every page at this same point
+		} else if p != nil {
 			return p
 		}
 		entries := scanned.Entries

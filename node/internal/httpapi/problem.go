@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/shoal/shoal/client/trust"
 	"github.com/shoal/shoal/client/wire"
 )
 
@@ -89,6 +90,14 @@ func problemOf(f *wire.Failure) *problem {
 }
 
 func (c *call) fail(p *problem) {
+	p.Message = trust.Redact(p.Message)
+	if p.status == http.StatusUnauthorized {
+		c.w.Header().Set("WWW-Authenticate", `Bearer realm="Shoal"`)
+		if c.quality(htmlType) > c.quality(jsonType) {
+			c.sendSignIn(p.status, p.Message)
+			return
+		}
+	}
 	if p.retryAfterSec > 0 {
 		c.w.Header().Set("Retry-After", strconv.FormatInt(p.retryAfterSec, 10))
 	}

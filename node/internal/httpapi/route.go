@@ -2,15 +2,19 @@ package httpapi
 
 import (
 	"cmp"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/shoal/shoal/node/internal/grant"
 )
 
 // An operation is one method of one resource.
 type operation struct {
 	method string
+	access access
 	serve  func(*call) *problem
 	// params are the query parameters that it takes.
 	params []string
@@ -21,12 +25,12 @@ type operation struct {
 // A resource is the operations on one kind of path.
 type resource []operation
 
-func readOnly(serve func(*call) *problem, params ...string) resource {
-	return resource{{method: http.MethodGet, serve: serve, params: params}}
+func readOnly(a access, serve func(*call) *problem, params ...string) resource {
+	return resource{{method: http.MethodGet, access: a, serve: serve, params: params}}
 }
 
-func alwaysThere(serve func(*call) *problem) resource {
-	return resource{{method: http.MethodGet, serve: serve, whileBlank: true}}
+func alwaysThere(a access, serve func(*call) *problem) resource {
+	return resource{{method: http.MethodGet, access: a, serve: serve, whileBlank: true}}
 }
 
 // The paths that links are made from.
@@ -38,17 +42,21 @@ const (
 	ringPath    = "/v1/ring"
 	healthPath  = "/healthz"
 	readyPath   = "/readyz"
+	signInPath  = "/signin"
+	signOutPath = "/signout"
 )
 
 // fixed holds the resources that have one path each.
 var fixed = map[string]resource{
-	"/":        alwaysThere((*call).home),
-	indexPath:  alwaysThere((*call).index),
-	healthPath: alwaysThere((*call).health),
-	readyPath:  readOnly((*call).ready),
-	kvPath:     readOnly((*call).buckets),
-	statusPath: readOnly((*call).status),
-	ringPath:   readOnly((*call).ring),
+	"/":         alwaysThere(watching, (*call).home),
+	indexPath:   alwaysThere(anyToken, (*call).index),
+	healthPath:  alwaysThere(public, (*call).health),
+	readyPath:   readOnly(public, (*call).ready),
+	kvPath:      readOnly(anyToken, (*call).buckets),
+	statusPath:  readOnly(watching, (*call).status),
+	ringPath:    readOnly(watching, (*call).ring),
+	signInPath:  append(alwaysThere(public, (*call).signInPage), operation{method: http.MethodPost, access: public, serve: (*call).signIn}),
+	signOutPath: {{method: http.MethodPost, access: public, serve: (*call).signOut, whileBlank: true}},
 }
 
 // A tree is the resources at ROOT/BUCKET and ROOT/BUCKET/KEY.
@@ -60,15 +68,32 @@ type tree struct {
 var trees = []tree{
 	{
 		root:   kvPath,
-		bucket: readOnly((*call).list, "prefix", "after", "limit", "level", "r", "timeout"),
+		bucket: readOnly(onPrefix(grant.Read).gated(), (*call).list, "prefix", "after", "limit", "level", "r", "timeout"),
 		key: resource{
-			{method: http.MethodGet, serve: (*call).get, params: []string{"level", "r", "sloppy", "timeout", "key"}},
-			{method: http.MethodPut, serve: (*call).put, params: []string{"level", "w", "sloppy", "ttl", "nosync", "timeout", "key"}},
-			{method: http.MethodDelete, serve: (*call).delete, params: []string{"level", "w", "sloppy", "nosync", "timeout", "key"}},
-			{method: http.MethodPost, serve: (*call).incr, params: []string{"incr", "level", "w", "sloppy", "ttl", "timeout", "key"}},
+			{method: http.MethodGet, access: onKey(grant.Read).gated(), serve: (*call).get, params: []string{"level", "r", "sloppy", "timeout", "key"}},
+			{method: http.MethodPut, access: onKey(grant.Write).gated(), serve: (*call).put, params: []string{"level", "w", "sloppy", "ttl", "nosync", "timeout", "key"}},
+			{method: http.MethodDelete, access: onKey(grant.Write).gated(), serve: (*call).delete, params: []string{"level", "w", "sloppy", "nosync", "timeout", "key"}},
+			{method: http.MethodPost, access: onKey(grant.Write).gated(), serve: (*call).incr, params: []string{"incr", "level", "w", "sloppy", "ttl", "timeout", "key"}},
 		},
 	},
-	{root: inspectPath, key: readOnly((*call).inspect, "timeout", "key")},
+	{root: inspectPath, key: readOnly(onKey(grant.Read), (*call).inspect, "timeout", "key")},
+}
+
+// routes lists every operation, as "METHOD PATH".
+func routes() (all []string) {
+	add := func(path string, r resource) {
+		for _, o := range r {
+			all = append(all, o.method+" "+path)
+		}
+	}
+	for _, path := range slices.Sorted(maps.Keys(fixed)) {
+		add(path, fixed[path])
+	}
+	for _, t := range trees {
+		add(t.root+"/BUCKET", t.bucket)
+		add(t.root+"/BUCKET/KEY", t.key)
+	}
+	return all
 }
 
 // route works out what a request asks for. It stands in for http.ServeMux,

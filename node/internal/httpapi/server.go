@@ -3,9 +3,12 @@ package httpapi
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
+	"log"
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,6 +18,7 @@ import (
 
 	"github.com/shoal/shoal/client/link"
 	"github.com/shoal/shoal/client/wire"
+	"github.com/shoal/shoal/node/internal/auth"
 )
 
 const (
@@ -48,11 +52,15 @@ type Options struct {
 	// requests may call the node.
 	Hosts []string
 	Log   *slog.Logger
+	Guard *auth.Guard
+	// TLS is set if the guard has keys.
+	TLS *tls.Config
 }
 
 // A Server is a node's HTTP server. Until Open, it answers only what needs no cluster.
 type Server struct {
 	options     Options
+	routes      []string
 	http        http.Server
 	member      atomic.Pointer[Member]
 	uploads     *semaphore.Weighted
@@ -64,7 +72,7 @@ type Server struct {
 // New returns a server that is not yet listening.
 func New(o Options) *Server {
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &Server{options: o, uploads: semaphore.NewWeighted(uploadBytes), cancel: cancel}
+	s := &Server{options: o, routes: routes(), uploads: semaphore.NewWeighted(uploadBytes), cancel: cancel}
 	s.http = http.Server{
 		Handler:           http.HandlerFunc(s.handle),
 		MaxHeaderBytes:    maxHeaderBytes,
@@ -72,7 +80,7 @@ func New(o Options) *Server {
 		ReadTimeout:       transferTimeout,
 		WriteTimeout:      2*transferTimeout + maxTimeout, // it runs from the end of the header
 		IdleTimeout:       idleTimeout,
-		ErrorLog:          slog.NewLogLogger(o.Log.Handler(), slog.LevelWarn),
+		ErrorLog:          log.New(errorLog{o.Log}, "", 0),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ConnState: func(_ net.Conn, state http.ConnState) {
 			switch state {
@@ -86,12 +94,28 @@ func New(o Options) *Server {
 	return s
 }
 
+// An errorLog takes the lines of net/http. Any stranger can fail a handshake, so
+// that is not worth a warning.
+type errorLog struct{ log *slog.Logger }
+
+func (l errorLog) Write(line []byte) (int, error) {
+	if text := strings.TrimSpace(string(line)); strings.HasPrefix(text, "http: TLS handshake error") {
+		l.log.Debug(text)
+	} else {
+		l.log.Warn(text)
+	}
+	return len(line), nil
+}
+
 // Open begins to serve, now that the node is a member of a cluster.
 func (s *Server) Open(m Member) { s.member.Store(&m) }
 
 // Serve answers requests until Stop, or until l fails.
 func (s *Server) Serve(l net.Listener) error {
-	return s.http.Serve(netutil.LimitListener(l, maxConnections))
+	if l = netutil.LimitListener(l, maxConnections); s.options.TLS != nil {
+		l = tls.NewListener(l, s.options.TLS)
+	}
+	return s.http.Serve(l)
 }
 
 // Stop closes every connection, and waits for the handlers, which use the store.

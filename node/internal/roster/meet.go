@@ -48,6 +48,9 @@ func (r *Roster) visit(ctx context.Context, addr string) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	other, f := r.visitor.Identify(ctx, addr)
+	if f.GetCode() == wire.Code_DENIED {
+		r.warn.Do(func() { r.opts.Log.Warn("another node does not share this one's key", "addr", addr, "error", f) })
+	}
 	if f != nil || other.Config == nil || other.Member.ID == r.opts.Self.ID {
 		return
 	}

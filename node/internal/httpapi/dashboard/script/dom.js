@@ -66,6 +66,6 @@ const patienceMs = 10_000;
 async function ask(path) {
   const reply = await fetch(path, { headers: { Accept: "application/json" }, signal: AbortSignal.timeout(patienceMs) });
   const body = await reply.json();
-  if (!reply.ok) throw new Error(body.message);
+  if (!reply.ok) throw Object.assign(new Error(body.message), { status: reply.status });
   return body;
 }

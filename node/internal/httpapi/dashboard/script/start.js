@@ -8,6 +8,7 @@ async function refresh() {
   try {
     status = await ask("/v1/status");
   } catch (error) {
+    if (error.status === 401) return location.assign("/signin");
     byId("main").className = "stale";
     return showVerdict("bad", "This node gives no status", html("li", {}, `${visible(error.message)}. Trying again; any other member has a dashboard too.`));
   }
@@ -16,6 +17,7 @@ async function refresh() {
   recordTraffic(status, now);
   showSummary(status);
   showMembers(status);
+  showTokens(status);
   showTraffic(now);
   showHealing(status);
   showSizes(status);
