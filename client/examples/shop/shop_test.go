@@ -119,7 +119,11 @@ func TestACartKeepsItsPromisesUnderRandomFaults(t *testing.T) {
 			})
 		}
 		faults := []nemesis.Kind{nemesis.Partition, nemesis.Cut, nemesis.LoseReplies, nemesis.Crash, nemesis.Pause}
-		c.Unleash(nemesis.Config{Duration: 40 * time.Second, Kinds: faults, Calm: 3 * time.Second}, shoppers...)
+		duration := 40 * time.Second
+		if testing.Short() {
+			duration /= 2
+		}
+		c.Unleash(nemesis.Config{Duration: duration, Kinds: faults, Calm: 3 * time.Second}, shoppers...)
 		c.Converge()
 
 		final, err := newShop(c.Client(0)).cart(t.Context(), "ann")
