@@ -94,24 +94,35 @@ func (c *Client) Wait(ctx context.Context) error {
 	}
 }
 
-// admin finds a member, waiting for one as a request would, and makes one call.
+// admin makes one call of the operator's service.
 func (c *Client) admin(ctx context.Context, op, key string, call func(wire.AdminClient) error) error {
+	f := c.withMember(ctx, func(conn *link.Conn) *wire.Failure {
+		if err := call(wire.NewAdminClient(conn)); err != nil {
+			return conn.Explain(err)
+		}
+		return nil
+	})
+	if f != nil {
+		return c.explain(ctx, op, key, f)
+	}
+	return nil
+}
+
+// withMember finds a member, waiting for one as a request would, and makes one call.
+func (c *Client) withMember(ctx context.Context, call func(*link.Conn) *wire.Failure) *wire.Failure {
 	var worst *wire.Failure
 	for retry, deadline := newBackoff(), c.deadline(ctx); ; {
 		conn, _, _, f := c.findMember(ctx)
 		if f == nil {
 			defer conn.Close()
 			defer context.AfterFunc(c.ctx, func() { conn.Close() })()
-			if err := call(wire.NewAdminClient(conn)); err != nil {
-				return c.explain(ctx, op, key, conn.Explain(err))
-			}
-			return nil
+			return call(conn)
 		}
 		if f.Code == wire.Code_DENIED {
-			return c.explain(ctx, op, key, f)
+			return f
 		}
 		if worst = link.Worse(worst, f); c.ctx.Err() != nil || !retry.sleep(ctx, deadline) {
-			return c.explain(ctx, op, key, wire.Fail(worst.Code, "no member answered: %s", worst.Message))
+			return wire.Fail(worst.Code, "no member answered: %s", worst.Message)
 		}
 	}
 }

@@ -8,11 +8,11 @@ import (
 // An Op is one call, as a Hook sees it.
 type Op struct {
 	// Name is "get", "read", "put", "create", "swap", "delete", "incr", "update",
-	// "scan" or "ping". Write counts as a put, and DeleteVersion as a delete. Each
+	// "scan", "query" or "ping". Write counts as a put, and DeleteVersion as a delete. Each
 	// page of a scan is one Op, and so is each request of PutMany and ReadMany.
 	Name   string
 	Bucket string
-	// Key is the prefix, in a scan.
+	// Key is the prefix, in a scan or a query.
 	Key string
 }
 

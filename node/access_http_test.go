@@ -27,7 +27,8 @@ var mayRequest = map[string]string{
 	"GET /healthz": anyone, "GET /readyz": anyone, "GET /signin": anyone, "POST /signout": anyone,
 	"GET /v1": tokens, "GET /v1/kv": tokens, "POST /signin": tokens,
 	"GET /": watchers, "GET /v1/status": watchers, "GET /v1/ring": watchers,
-	"GET /v1/kv/BUCKET": readers, "GET /v1/kv/BUCKET/KEY": readers, "GET /v1/inspect/BUCKET/KEY": readers,
+	"GET /v1/query/BUCKET": readers,
+	"GET /v1/kv/BUCKET":    readers, "GET /v1/kv/BUCKET/KEY": readers, "GET /v1/inspect/BUCKET/KEY": readers,
 	"PUT /v1/kv/BUCKET/KEY": writers, "DELETE /v1/kv/BUCKET/KEY": writers, "POST /v1/kv/BUCKET/KEY": updaters,
 }
 

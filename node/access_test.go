@@ -53,7 +53,7 @@ var mayCall = map[string]string{
 	"grpc.reflection.v1alpha.ServerReflection": tokens,
 	"shoal.peer.v1.Peer":                       nodes,
 
-	"shoal.v1.KV.Get": readers, "shoal.v1.KV.Scan": readers,
+	"shoal.v1.KV.Get": readers, "shoal.v1.KV.Scan": readers, "shoal.v1.Query.Run": readers,
 	"shoal.v1.KV.Put": writers, "shoal.v1.KV.Delete": writers, "shoal.v1.KV.Incr": updaters,
 	"shoal.v1.KV.Layout": tokens, "shoal.v1.KV.Link": tokens,
 

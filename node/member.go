@@ -18,6 +18,7 @@ import (
 	"github.com/shoal/shoal/node/internal/epoch"
 	"github.com/shoal/shoal/node/internal/gossip"
 	"github.com/shoal/shoal/node/internal/peerapi"
+	"github.com/shoal/shoal/node/internal/query"
 	"github.com/shoal/shoal/node/internal/quota"
 	"github.com/shoal/shoal/node/internal/rebalance"
 	"github.com/shoal/shoal/node/internal/replica"
@@ -130,6 +131,7 @@ func (m *member) assemble(n *Node, config *cluster.Config) error {
 			Trees: trees, Healer: healer, Hints: hints, Courier: courier, Pacer: pool.Pacer, Shun: links.Shun, Log: c.Logger,
 		}),
 	}
+	m.Queries = query.New(m.Coordinator, d.marks, healer)
 	m.Keeper = &epoch.Keeper{View: epochs, Roster: members, Clock: clock, Log: c.Logger, Interval: c.EpochInterval, Sync: d.store.Sync, Unsure: m.unsure}
 	if !m.RepairOff {
 		m.Keeper.Sweep = m.sweep

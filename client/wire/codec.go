@@ -20,6 +20,9 @@ func Append(b []byte, m Message, size int) []byte {
 	return b
 }
 
+// Encode returns m's bytes.
+func Encode(m Message) []byte { return Append(nil, m, m.SizeVT()) }
+
 // Decode reads a request into m, and names the cause if it is malformed.
 func Decode(b []byte, m Message) *Failure {
 	if err := m.UnmarshalVTUnsafe(b); err != nil {

@@ -19,6 +19,7 @@ var layers = []string{
 	"client/internal/solo", // a node for the tests of the client
 	"node", "node/plan", "node/internal/httpapi", "node/internal/httpapi/dashboard",
 	"node/internal/grpcapi", "node/internal/peerapi", "node/internal/admin", "node/internal/auth", "node/internal/rebalance",
+	"node/internal/query", "node/internal/query/eval",
 	"node/internal/coord", "node/internal/coord/quorum", "node/internal/quota", "node/internal/hotkey", "node/internal/epoch", "node/internal/replica",
 	"node/internal/roster", "node/internal/peer", "node/internal/gossip", "node/internal/cluster", "node/internal/cluster/paxos", "node/internal/grant",
 	"node/internal/work", "node/internal/walltime", "node/internal/statefile",
@@ -69,9 +70,11 @@ func TestImportsPointDown(t *testing.T) {
 	// that the others could fail.
 	type link struct{ pkg, dependency string }
 	const badger, memberlist = "github.com/dgraph-io/badger/v4", "github.com/hashicorp/memberlist"
+	const cel = "cel.dev/cel-go/cel"
 	for l, want := range map[link]bool{
 		{"node", badger}: true, {"client", badger}: false, {"client/bulk", badger}: false,
 		{"node", memberlist}: true, {"client", memberlist}: false, {"client/bulk", memberlist}: false,
+		{"node", cel}: true, {"client", cel}: false, {"client/bulk", cel}: false,
 		{"chaos", "testing"}: true, {"node", "testing"}: false, {"client", "testing"}: false,
 		{"chaos/simnet", "testing"}: false, {"chaos/simdisk", "testing"}: false,
 		{"chaos/history", "testing"}: false, {"chaos/check", "testing"}: false,

@@ -45,7 +45,7 @@ func clientCommand(cmd *cobra.Command, run func(ctx context.Context, s *session,
 	flags.Var(&f.r, "r", "read from exactly this many members")
 	flags.Var(&f.w, "w", "write to exactly this many members")
 	flags.BoolVar(&f.sloppy, "sloppy", false, "count stand-ins as well as owners")
-	flags.Var(period{value: &f.timeout}, "timeout", "the deadline of each request (default 5s), or of a whole wait (default none)")
+	flags.Var(period{value: &f.timeout}, "timeout", "the deadline of each request (default 5s), or of a whole wait or query (default none)")
 	flags.StringVar(&f.token, "token", "", "the `token` for a cluster with a key; other users can see a flag, and not the variable")
 	addKeyFile(flags, &f.keyFile, "in place of a token, with every right")
 	flags.BoolVar(&f.json, "json", false, "print results as JSON")

@@ -13,6 +13,7 @@ import (
 	"github.com/shoal/shoal/node/internal/auth"
 	"github.com/shoal/shoal/node/internal/cluster"
 	"github.com/shoal/shoal/node/internal/coord"
+	"github.com/shoal/shoal/node/internal/query"
 	"github.com/shoal/shoal/node/internal/rebalance"
 	"github.com/shoal/shoal/node/internal/replica"
 	"github.com/shoal/shoal/node/internal/roster"
@@ -30,6 +31,7 @@ type Admin struct {
 	Trees   *antientropy.Trees
 	Healer  *antientropy.Healer
 	Courier *handoff.Courier
+	Queries *query.Runner
 	// RepairOff says that the operator has turned routine repair off.
 	RepairOff bool
 }
@@ -38,6 +40,11 @@ type Admin struct {
 // it. The reply may be nil.
 func (a *Admin) Do(ctx context.Context, method wire.Method, q wire.Message) (wire.Message, *wire.Failure) {
 	return a.Links.Call(ctx, method, q, auth.PassOf(ctx).Gate(a.Serve))
+}
+
+// Query runs a query, and gives send its result piece by piece.
+func (a *Admin) Query(ctx context.Context, q *wire.QueryRequest, send func(*wire.QueryReply) error) error {
+	return a.Queries.Run(ctx, q, send)
 }
 
 // Layout returns what clients may know of the config.

@@ -56,6 +56,7 @@ var rules = map[string]rule{
 	wire.KV_Layout_FullMethodName:     {},
 	wire.Admin_Buckets_FullMethodName: anyToken,
 
+	wire.Query_Run_FullMethodName:          onKeys(grant.Read, func(q *wire.QueryRequest) (string, []byte) { return q.Bucket, q.Prefix }),
 	wire.Admin_Inspect_FullMethodName:      onKeys(grant.Read, func(q *wire.InspectRequest) (string, []byte) { return q.Bucket, q.Key }),
 	wire.Admin_CreateBucket_FullMethodName: {need: toCreateBucket},
 	wire.Admin_SetBucket_FullMethodName:    onKeys(grant.Admin, func(q *wire.SetBucketRequest) (string, []byte) { return q.Name, nil }),

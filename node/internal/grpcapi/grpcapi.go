@@ -53,6 +53,7 @@ func New(guarded []grpc.ServerOption) *Server {
 	)...)}
 	s.health.SetServingStatus("", grpc_health_v1.HealthCheckResponse_NOT_SERVING)
 	wire.RegisterKVServer(s, kv{server: s})
+	wire.RegisterQueryServer(s, queries{server: s})
 	wire.RegisterAdminServer(s, operator{server: s})
 	grpc_health_v1.RegisterHealthServer(s, s.health)
 	reflection.Register(s)

@@ -29,6 +29,7 @@ type params struct {
 
 	key, prefix, after string
 	limit              int
+	countKeys          bool
 }
 
 func (p *params) parse(query string, o *operation) *problem {
@@ -44,7 +45,7 @@ func (p *params) parse(query string, o *operation) *problem {
 		switch {
 		case !slices.Contains(o.params, name):
 			return invalid("there is no parameter %.40q here; this %s takes %s", name, o.method, cmp.Or(strings.Join(o.params, ", "), "none"))
-		case len(values) > 1:
+		case len(values) > 1 && !slices.Contains(expressionParams, name):
 			return invalid("the parameter %s is given %d times", name, len(values))
 		}
 		if err := p.set(name, values[0]); err != nil {
@@ -74,6 +75,8 @@ func (p *params) set(name, text string) (err error) {
 		p.count, err = parseCount(text, ring.MaxN)
 	case "sloppy":
 		p.sloppy, err = parseSwitch(text)
+	case "count":
+		p.countKeys, err = parseSwitch(text)
 	case "nosync":
 		p.noSync, err = parseSwitch(text)
 	case "incr":

@@ -37,6 +37,7 @@ func alwaysThere(a access, serve func(*call) *problem) resource {
 const (
 	indexPath   = "/v1"
 	kvPath      = "/v1/kv"
+	queryPath   = "/v1/query"
 	inspectPath = "/v1/inspect"
 	statusPath  = "/v1/status"
 	ringPath    = "/v1/ring"
@@ -76,6 +77,7 @@ var trees = []tree{
 			{method: http.MethodPost, access: onKey(grant.Write).gated(), serve: (*call).incr, params: []string{"incr", "level", "w", "sloppy", "ttl", "timeout", "key"}},
 		},
 	},
+	{root: queryPath, bucket: readOnly(onPrefix(grant.Read), (*call).query, slices.Concat([]string{"prefix", "where", "count"}, expressionParams, []string{"level", "r", "timeout"})...)},
 	{root: inspectPath, key: readOnly(onKey(grant.Read), (*call).inspect, "timeout", "key")},
 }
 

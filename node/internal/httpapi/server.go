@@ -41,6 +41,7 @@ type Member interface {
 	Layout() *wire.LayoutReply
 	Status(context.Context) *wire.ClusterStatus
 	Buckets(context.Context) *wire.BucketList
+	Query(context.Context, *wire.QueryRequest, func(*wire.QueryReply) error) error
 	Inspect(context.Context, *wire.InspectRequest) (*wire.Inspection, error)
 }
 
