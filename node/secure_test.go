@@ -28,7 +28,8 @@ func wantDenied(t *testing.T, err error, words ...string) {
 
 func TestAMismatchIsNamedAtOnce(t *testing.T) {
 	onSite(t, func(t *testing.T, s *site) {
-		k, plain, stranger := s.keyed(1, 1), start(t, s.config("plain", "127.0.0.9")), trust.NewKeys()
+		plainConfig := s.config("plain", "127.0.0.9")
+		k, plain, stranger := s.keyed(1, 1), start(t, plainConfig), trust.NewKeys()
 		s.form(plain)
 		secured, wrongKey, began := k.nodes[0].Addr(), saveKeys(t, stranger), time.Now()
 		for _, c := range []struct {
@@ -52,6 +53,12 @@ func TestAMismatchIsNamedAtOnce(t *testing.T) {
 			t.Errorf("the refusals took %v", took)
 		}
 		wantWords(t, errorOf(s.dial(plain.Addr()).CreateToken(t.Context(), "t", client.TokenConfig{})), "the cluster has no key")
+
+		// A restart with the key ends the mismatch, and keeps the data.
+		must(t, s.bucket(plain).Put(t.Context(), "k", []byte("kept")))
+		must(t, plain.Close())
+		plainConfig.KeyFile = k.keyFile
+		wantValue(t, s.dial(start(t, plainConfig).Addr(), client.KeyFile(k.keyFile)).Bucket(""), "k", "kept")
 	})
 }
 
@@ -175,7 +182,9 @@ func TestScopeAndRateHoldWhereARequestComesIn(t *testing.T) {
 		for _, name := range []string{"carts", "hidden"} {
 			must(t, k.root.CreateBucket(ctx, name, client.BucketConfig{}))
 		}
-		must(t, k.root.Bucket("carts").Put(ctx, "bob/1", []byte("secret")))
+		for _, key := range []string{"amy/1", "bob/1"} {
+			must(t, k.root.Bucket("carts").Put(ctx, key, []byte("secret")))
+		}
 		c := k.at(0, k.token("ann", client.TokenConfig{Buckets: []string{"carts", "later"}, Prefix: "ann/", Rate: 20}, client.MayRead, client.MayWrite))
 		b := c.Bucket("carts")
 		for i := range 20 {
@@ -207,9 +216,9 @@ func TestScopeAndRateHoldWhereARequestComesIn(t *testing.T) {
 			t.Errorf("the use is %v", list.Tokens[0])
 		}
 		for range 30 {
-			for key, err := range b.Keys(ctx, "ann/") {
-				if must(t, err); !strings.HasPrefix(key, "ann/") {
-					t.Fatalf("the scan gave %q", key)
+			for e, err := range b.ScanAfter(ctx, "ann/", "a") {
+				if must(t, err); !strings.HasPrefix(e.Key, "ann/") {
+					t.Fatalf("the scan gave %q", e.Key)
 				}
 			}
 		}

@@ -24,8 +24,13 @@ func tokenCommand() *cobra.Command {
 		Args:  takes(0, 0),
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(tokenCreateCommand(), tokenListCommand(), tokenRevokeCommand())
+	cmd.AddCommand(tokenCreateCommand(), tokenListCommand(), completing(tokenNames, tokenRevokeCommand()))
 	return cmd
+}
+
+func tokenNames(ctx context.Context, s *session) ([]string, error) {
+	list, err := s.client.Tokens(ctx)
+	return namesOf(list.GetTokens()), err
 }
 
 func tokenCreateCommand() *cobra.Command {
