@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/shoal/shoal/client/wire"
@@ -23,6 +25,26 @@ type Value struct {
 	Data        []byte
 	ContentType string
 	Expires     time.Time
+	// Counter makes the key a counter, with Data as its total, in decimal. A row
+	// has at most one, and it has no content type.
+	Counter bool
+}
+
+func (v Value) total() (int64, error) { return strconv.ParseInt(string(v.Data), 10, 64) }
+
+// Row returns the row that gives a key e's values. It shares their bytes.
+// A total that a partition took past 64 bits becomes a plain value, since no
+// increment could make it again.
+func (e Entry) Row() Row {
+	row := Row{e.Key, make([]Value, len(e.Values))}
+	for i, info := range e.Info {
+		row.Values[i] = Value{e.Values[i], info.ContentType, info.Expires, info.Counter}
+		if info.Counter {
+			_, err := row.Values[i].total()
+			row.Values[i].Counter = err == nil
+		}
+	}
+	return row
 }
 
 // Size is the total length of r's values.
@@ -36,7 +58,14 @@ func (r Row) Size() (size int64) {
 // Check returns the reason why no cluster would take r, or nil.
 func (r Row) Check() error {
 	f := wire.CheckKey(r.Key)
+	counted := false
 	for _, v := range r.Values {
+		if f == nil && v.Counter {
+			if _, err := v.total(); err != nil || counted || v.ContentType != "" {
+				f = wire.Fail(wire.Code_INVALID, "a counter must be one whole number of 64 bits, with no content type")
+			}
+			counted = true
+		}
 		if f == nil {
 			f = wire.CheckValue(int64(len(v.Data)))
 		}
@@ -58,10 +87,15 @@ func (r Row) Check() error {
 	return &opError{text: f.Message, causes: []error{classes[f.Code]}}
 }
 
+// clone puts a counter first, since a key that holds bytes cannot become one.
 func (r Row) clone() Row {
-	values := make([]Value, len(r.Values))
-	for i, v := range r.Values {
-		values[i] = Value{bytes.Clone(v.Data), v.ContentType, v.Expires}
+	values := make([]Value, 0, len(r.Values))
+	for _, v := range r.Values {
+		if v.Data = bytes.Clone(v.Data); v.Counter {
+			values = slices.Insert(values, 0, v)
+		} else {
+			values = append(values, v)
+		}
 	}
 	return Row{r.Key, values}
 }
@@ -96,23 +130,16 @@ func (b *Bucket) PutMany(ctx context.Context, rows iter.Seq2[string, []byte], op
 // content type. If rows yields an error, or a row that fails its Check, the
 // rows before it are written and that error is returned. progress, if not nil,
 // is called after each acknowledged row, one call at a time; it must be quick.
+//
+// A counter is set to its total, not added to. That needs all the key's owners.
 func (b *Bucket) PutRows(ctx context.Context, rows iter.Seq2[Row, error], progress func(Progress), options ...WriteOption) error {
 	s := applyAll(b.defaults, options)
-	write := func(ctx context.Context, key string, v Value, overwrite bool) error {
-		s := s
-		if v.ContentType != "" {
-			s.contentType = v.ContentType
-		}
-		if !v.Expires.IsZero() {
-			s.hasTTL, s.expires = false, v.Expires
-		}
-		var version *string
-		if !overwrite {
-			version = new("") // it has seen nothing, so it replaces nothing
-		}
-		_, err := b.write(ctx, "put", b.put(key, v.Data, version, nil, s))
-		return err
-	}
+	return b.load(ctx, rows, progress, func(ctx context.Context, row Row, i int) error {
+		return b.storeValue(ctx, row.Key, row.Values[i], i == 0, s.of(row.Values[i]))
+	})
+}
+
+func (b *Bucket) load(ctx context.Context, rows iter.Seq2[Row, error], progress func(Progress), write writeFunc) error {
 	return newLoader(write, b.client.timeout, progress).load(ctx, func(yield func(Row, error) bool) {
 		for row, err := range rows {
 			if err == nil {

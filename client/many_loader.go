@@ -12,11 +12,11 @@ import (
 // patientTimeouts is for how many timeouts a row is tried.
 const patientTimeouts = 4
 
-// A writeFunc makes one attempt to store v, in place of the key's values or
-// beside them.
-type writeFunc func(ctx context.Context, key string, v Value, overwrite bool) error
+// A writeFunc makes one attempt to store a row's value i. Those before it
+// have been stored.
+type writeFunc func(ctx context.Context, row Row, i int) error
 
-// A loader is one call of PutRows.
+// A loader is one call of PutRows or MergeRows.
 type loader struct {
 	write    writeFunc
 	timeout  time.Duration
@@ -136,7 +136,7 @@ func (l *loader) store(ctx, going context.Context, row Row) (o outcome) {
 			return outcome{going.Err(), o.doubt}
 		}
 		deadline := time.Now().Add(l.timeout)
-		o.err = l.write(attempt{ctx, deadline}, row.Key, row.Values[next], next == 0)
+		o.err = l.write(attempt{ctx, deadline}, row, next)
 		if o.err != nil && giveUp.IsZero() {
 			giveUp = deadline.Add((patientTimeouts - 1) * l.timeout)
 		}

@@ -66,7 +66,8 @@ func TestLoaderLeavesTheLastRowOfEachKey(t *testing.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			var mu sync.Mutex
 			got, doubts := map[string][]string{}, map[string]int{}
-			write := func(ctx context.Context, key string, v Value, overwrite bool) error {
+			write := func(ctx context.Context, r Row, i int) error {
+				key, v, overwrite := r.Key, r.Values[i], i == 0
 				apply := func() {
 					mu.Lock()
 					defer mu.Unlock()
@@ -122,7 +123,7 @@ func TestLoaderLetsRowsFlowPastThoseInDoubt(t *testing.T) {
 		const rows, doubted = 2_500, 1_250 // more than can be in flight
 		began := time.Now()
 		var early atomic.Int64
-		write := func(context.Context, string, Value, bool) error {
+		write := func(context.Context, Row, int) error {
 			if time.Since(began) == 0 && early.Add(1) <= doubted {
 				return ErrIndeterminate
 			}
@@ -151,7 +152,7 @@ func TestLoaderGivesUp(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			began := time.Now()
-			write := func(context.Context, string, Value, bool) error { return c.failure }
+			write := func(context.Context, Row, int) error { return c.failure }
 			err := newLoader(write, loadTimeout, nil).load(t.Context(), numberedRows(-1, 1))
 			if took := time.Since(began); !errors.Is(err, c.failure) || took > c.within || took < c.within/2 {
 				t.Errorf("with %q: got %v after %v, want it within %v", c.failure, err, took, c.within)
@@ -165,8 +166,8 @@ func TestLoaderReportsDoubtBesideAnotherFailure(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
-			write := func(_ context.Context, key string, _ Value, _ bool) error {
-				if key == "0" {
+			write := func(_ context.Context, row Row, _ int) error {
+				if row.Key == "0" {
 					return ErrIndeterminate
 				}
 				if time.Sleep(time.Second); errors.Is(failure, context.Canceled) {
@@ -193,7 +194,7 @@ func TestLoaderBoundsWhatIsInFlight(t *testing.T) {
 				flying += n
 				most = max(most, flying)
 			}
-			write := func(context.Context, string, Value, bool) error {
+			write := func(context.Context, Row, int) error {
 				count(1)
 				time.Sleep(time.Millisecond)
 				count(-1)
@@ -214,7 +215,7 @@ func TestLoaderBoundsWhatWaitsBehindOneKey(t *testing.T) {
 				taken.Add(1)
 			}
 		}
-		write := func(context.Context, string, Value, bool) error {
+		write := func(context.Context, Row, int) error {
 			time.Sleep(time.Second)
 			if n := taken.Load(); n != heldBytes/rowBytes {
 				t.Errorf("%d rows are held, want %d", n, heldBytes/rowBytes)
@@ -232,11 +233,11 @@ func TestLoaderKeepsToThePaceOfASlowCluster(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const rows, each = 2000, 50 * time.Millisecond
 		began, disk := time.Now(), make(chan struct{}, 1)
-		write := func(ctx context.Context, key string, _ Value, _ bool) error {
+		write := func(ctx context.Context, row Row, _ int) error {
 			disk <- struct{}{}
 			defer func() { <-disk }()
 			if deadline, _ := ctx.Deadline(); time.Now().After(deadline) {
-				return fmt.Errorf("row %s timed out", key)
+				return fmt.Errorf("row %s timed out", row.Key)
 			}
 			time.Sleep(each)
 			return nil

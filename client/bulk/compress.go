@@ -49,6 +49,7 @@ var foreign = map[string]string{
 	"PK\x03\x04":       "a zip archive or an Excel workbook; unpack it, or save the sheet as CSV",
 	"\xd0\xcf\x11\xe0": "an Excel workbook; save the sheet as CSV",
 	"\xfd7zXZ":         "compressed with xz; " + unpackFirst,
+	"SHOALBAK":         `a backup; "shoal restore" reads it`,
 	"BZh91AY":          "compressed with bzip2; " + unpackFirst,
 }
 

@@ -24,6 +24,7 @@ type Line struct {
 type Value struct {
 	Text        *string    `json:"value,omitzero"`
 	Base64      *[]byte    `json:"value_base64,omitzero"`
+	Counter     bool       `json:"counter,omitzero"`
 	ContentType string     `json:"content_type,omitzero"`
 	Expires     *time.Time `json:"expires,omitzero"`
 }
@@ -32,15 +33,18 @@ type Value struct {
 // type, as a repeated write leaves, become one value with the latest expiry.
 func LineOf(e client.Entry) Line {
 	var distinct []client.Value
-	for i, data := range e.Values {
-		v := client.Value{Data: data, ContentType: e.Info[i].ContentType, Expires: e.Info[i].Expires}
+	for _, v := range e.Row().Values {
 		twin := slices.IndexFunc(distinct, func(d client.Value) bool {
-			return d.ContentType == v.ContentType && bytes.Equal(d.Data, v.Data)
+			return !d.Counter && d.ContentType == v.ContentType && bytes.Equal(d.Data, v.Data)
 		})
-		if twin < 0 {
+		switch {
+		case v.Counter:
+			// It goes first, as an import writes it, even if their times are equal.
+			distinct = slices.Insert(distinct, 0, v)
+		case twin < 0:
 			distinct = append(distinct, v)
-		} else if kept := &distinct[twin].Expires; !kept.IsZero() && (v.Expires.IsZero() || v.Expires.After(*kept)) {
-			*kept = v.Expires
+		case !distinct[twin].Expires.IsZero() && (v.Expires.IsZero() || v.Expires.After(distinct[twin].Expires)):
+			distinct[twin].Expires = v.Expires
 		}
 	}
 	var l Line
@@ -57,7 +61,7 @@ func LineOf(e client.Entry) Line {
 
 // ValueOf returns the JSON form of v.
 func ValueOf(v client.Value) Value {
-	out := Value{ContentType: v.ContentType}
+	out := Value{ContentType: v.ContentType, Counter: v.Counter}
 	out.Text, out.Base64 = encodeBytes(v.Data)
 	if !v.Expires.IsZero() {
 		out.Expires = new(v.Expires.UTC())
@@ -109,7 +113,7 @@ func (l Line) row() (client.Row, error) {
 
 func (v Value) decode() (client.Value, error) {
 	data, err := decodeBytes("value", v.Text, v.Base64)
-	out := client.Value{Data: data, ContentType: v.ContentType}
+	out := client.Value{Data: data, ContentType: v.ContentType, Counter: v.Counter}
 	if v.Expires != nil {
 		out.Expires = *v.Expires
 	}

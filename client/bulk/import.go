@@ -26,6 +26,14 @@ type Imported struct {
 // does. The counts are good even if it fails. progress, if not nil, is called
 // after each acknowledged row, one call at a time; it must be quick.
 func Import(ctx context.Context, b *client.Bucket, source Source, progress func(Imported), options ...client.WriteOption) (Imported, error) {
+	return writeLive(ctx, b.PutRows, source, progress, options...)
+}
+
+// A rowWriter is client.Bucket.PutRows, or does something else with its rows.
+type rowWriter func(context.Context, Source, func(client.Progress), ...client.WriteOption) error
+
+// writeLive gives write the values of source that have not expired.
+func writeLive(ctx context.Context, write rowWriter, source Source, progress func(Imported), options ...client.WriteOption) (Imported, error) {
 	var expired atomic.Int64
 	live := func(yield func(client.Row, error) bool) {
 		for row, err := range source {
@@ -41,7 +49,7 @@ func Import(ctx context.Context, b *client.Bucket, source Source, progress func(
 		}
 	}
 	var written client.Progress
-	err := b.PutRows(ctx, live, func(p client.Progress) {
+	err := write(ctx, live, func(p client.Progress) {
 		if written = p; progress != nil {
 			progress(Imported{p, expired.Load()})
 		}

@@ -31,6 +31,7 @@ func TestAnExportComesBackWhole(t *testing.T) {
 	text := `{"key":"binary","value_base64":"/wAB"}
 {"key":"cart","siblings":[{"value":"tea","expires":"` + expires + `"},{"value_base64":"/w==","content_type":"image/png"},{"value":""}]}
 {"key":"empty","value":""}
+{"key":"hits","value":"-42","counter":true}
 {"key":"line\nbreak","value":"<é>\u0000\"\\","content_type":"text/plain","expires":"` + expires + `"}
 `
 	for i := range 2500 { // several pages, and several writes
@@ -39,10 +40,10 @@ func TestAnExportComesBackWhole(t *testing.T) {
 	text += `{"key_base64":"/w==","value":"last"}` + "\n"
 
 	b := solo.Start(t).Bucket("default")
-	for range 2 { // the second import must not add siblings
+	for range 2 { // the second import must not add siblings, or double the counter
 		var last Imported
 		done, err := Import(t.Context(), b, Lines(strings.NewReader(text)), func(p Imported) { last = p })
-		if err != nil || done.Rows != 2505 || last != done {
+		if err != nil || done.Rows != 2506 || last != done {
 			t.Fatalf("imported %+v, last reported %+v; error %v", done, last, err)
 		}
 		if diff := cmp.Diff(text, exported(t, b, "")); diff != "" {

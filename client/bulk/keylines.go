@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// keyMemoryBytes holds about 750,000 keys.
-	keyMemoryBytes = 16 << 20
+	// keyMemoryBytes holds about 380,000 keys.
+	keyMemoryBytes = 8 << 20
 	pageBytes      = 4 << 10
 	// A slot is 88 bits of a key's hash and 40 of its line. The chance that two
 	// of a billion keys are taken for each other is under 1 in 600 million.

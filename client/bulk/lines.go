@@ -74,7 +74,7 @@ func explain(err error) error {
 	}
 	field := e.JSONPointer.LastToken()
 	if errors.Is(err, json.ErrUnknownName) {
-		return fmt.Errorf("unknown field %.80q; the fields are key, key_base64, value, value_base64, content_type, expires and siblings", field)
+		return fmt.Errorf("unknown field %.80q; the fields are key, key_base64, value, value_base64, counter, content_type, expires and siblings", field)
 	}
 	switch field {
 	case "":
@@ -83,6 +83,8 @@ func explain(err error) error {
 		return fmt.Errorf("%q must be a string", field)
 	case "key_base64", "value_base64":
 		return fmt.Errorf("%q must be a string in standard base64, with padding", field)
+	case "counter":
+		return errors.New(`"counter" must be true or false`)
 	case "expires":
 		return errors.New(`"expires" must be an RFC 3339 time such as "2030-01-02T15:04:05Z"`)
 	}

@@ -43,7 +43,7 @@ func diffRows(want, got []client.Row) string { return cmp.Diff(want, got, cmpopt
 func reread(row client.Row) ([]client.Row, error) {
 	e := client.Entry{Key: row.Key}
 	for _, v := range row.Values {
-		e.Values, e.Info = append(e.Values, v.Data), append(e.Info, client.Info{ContentType: v.ContentType, Expires: v.Expires})
+		e.Values, e.Info = append(e.Values, v.Data), append(e.Info, client.Info{Counter: v.Counter, ContentType: v.ContentType, Expires: v.Expires})
 	}
 	line, err := json.Marshal(LineOf(e))
 	if err != nil {
@@ -67,23 +67,25 @@ func TestLinesAcceptsTextAsEditorsSaveIt(t *testing.T) {
 }
 
 var badLines = map[string]string{
-	`key,value`:                      "bad JSON at byte 1",
-	`{"key":"a","value":"b"`:         "unexpected EOF",
-	`{"key":"a","value":"b"} {}`:     "after top-level value",
-	`[{"key":"a","value":"b"}]`:      "must be one object",
-	"{}\r{}":                         "CR alone",
-	`null`:                           `neither "key"`,
-	`{"value":"b"}`:                  `neither "key"`,
-	`{"key":"a"}`:                    `neither "value"`,
-	`{"key":"a","value":null}`:       `neither "value"`,
-	`{"key":"","value":"b"}`:         "the key is empty",
-	`{"Key":"a","value":"b"}`:        `unknown field "Key"`,
-	`{"key":"a","value":7}`:          `"value" must be a string`,
-	`{"key":"a","value":{"x":1}}`:    `"value" must be a string`,
-	`{"key":"a","value":"\ud800"}`:   "surrogate",
-	`{"key":"a","value_base64":"!"}`: "standard base64",
-	`{"key":"a","siblings":[]}`:      "no value",
-	`{"key":"a","siblings":["b"]}`:   "list of objects",
+	`key,value`:                                "bad JSON at byte 1",
+	`{"key":"a","value":"b"`:                   "unexpected EOF",
+	`{"key":"a","value":"b"} {}`:               "after top-level value",
+	`[{"key":"a","value":"b"}]`:                "must be one object",
+	"{}\r{}":                                   "CR alone",
+	`{"key":"a","value":"1.5","counter":true}`: "one whole number",
+	`{"key":"a","value":"1","counter":1}`:      "true or false",
+	`null`:                                     `neither "key"`,
+	`{"value":"b"}`:                            `neither "key"`,
+	`{"key":"a"}`:                              `neither "value"`,
+	`{"key":"a","value":null}`:                 `neither "value"`,
+	`{"key":"","value":"b"}`:                   "the key is empty",
+	`{"Key":"a","value":"b"}`:                  `unknown field "Key"`,
+	`{"key":"a","value":7}`:                    `"value" must be a string`,
+	`{"key":"a","value":{"x":1}}`:              `"value" must be a string`,
+	`{"key":"a","value":"\ud800"}`:             "surrogate",
+	`{"key":"a","value_base64":"!"}`:           "standard base64",
+	`{"key":"a","siblings":[]}`:                "no value",
+	`{"key":"a","siblings":["b"]}`:             "list of objects",
 
 	"{\"key\":\"a\",\"value\":\"\xe9\"}":                                                "invalid UTF-8",
 	`{"key":"a","value":"b","value":"c"}`:                                               "duplicate",

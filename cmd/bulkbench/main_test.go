@@ -16,7 +16,7 @@ func TestTheBenchmarkRunsAtASmallScale(t *testing.T) {
 	if err := b.run(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{"256 callers", "peak memory", "of the driver's rate"} {
+	for _, want := range []string{"256 callers", "peak memory", "of the driver's rate", "backup has", "restore"} {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("the output lacks %q:\n%s", want, &out)
 		}

@@ -55,13 +55,27 @@ func (b bench) run(ctx context.Context) error {
 	}
 	b.report("driver", driver, "256 callers")
 
-	return b.onNewCluster(ctx, func(seeds string, _ *client.Bucket) error {
+	backup := filepath.Join(b.dir, "shoal.bak")
+	err = b.onNewCluster(ctx, func(seeds string, _ *client.Bucket) error {
 		took, err := b.timeCommand(ctx, seeds, "import", table, "--key", "id")
 		if err != nil {
 			return err
 		}
 		fmt.Fprintf(b.out, "import runs at %.0f%% of the driver's rate (target: 80%%, in under 100 MB)\n", 100*driver.Seconds()/took.Seconds())
-		return nil
+		_, err = b.timeCommand(ctx, seeds, "backup", backup)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(backup)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(b.out, "the backup has %.1f MB\n", float64(info.Size())/1e6)
+	return b.onNewCluster(ctx, func(seeds string, _ *client.Bucket) error {
+		_, err := b.timeCommand(ctx, seeds, "restore", backup)
+		return err
 	})
 }
 

@@ -26,7 +26,7 @@ var layers = []string{
 	"node/internal/traffic",
 	"handoff", "antientropy",
 	"store/storetest", "store", "store/internal/*", "store/journal",
-	"client/addwins", "client/bulk", "client", "client/trust", "client/link", "client/wire/peerwire", "client/wire",
+	"client/addwins", "client/bulk", "client/bulk/internal/archive", "client", "client/trust", "client/link", "client/wire/peerwire", "client/wire",
 	"ring", "vclock",
 }
 
