@@ -113,6 +113,9 @@ func identifyAll(ctx context.Context, visitor peer.Visitor, addrs []string) (fou
 		if i := slices.IndexFunc(founders, func(o *founder) bool { return o.member.ID == f.member.ID }); i >= 0 {
 			return nil, fmt.Errorf("%w: %s and %s are the same node, or copies of one data directory", ErrConfig, founders[i].addr, addr)
 		}
+		if i := slices.IndexFunc(founders, func(o *founder) bool { return o.member.Addr == f.member.Addr }); i >= 0 {
+			return nil, fmt.Errorf("%w: %s and %s both advertise %s; give each its own --advertise", ErrConfig, founders[i], f, f.member.Addr)
+		}
 		founders = append(founders, f)
 	}
 	slices.SortFunc(founders, func(a, b *founder) int { return cmp.Compare(a.member.ID, b.member.ID) })

@@ -63,6 +63,9 @@ func (n *Node) startMember(config *cluster.Config) (*member, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	m.cancel = cancel
 	m.loops.Go(func() { m.Roster.Run(ctx) })
+	if n.config.Advertise != "" {
+		m.loops.Go(func() { m.Roster.CheckAddress(ctx) })
+	}
 	m.loops.Go(func() { m.Courier.Run(ctx) })
 	m.loops.Go(func() { m.Healer.Run(ctx) })
 	m.loops.Go(func() { m.FollowQuotas(ctx) })

@@ -102,6 +102,19 @@ func (r *Roster) Vet(ctx context.Context, m cluster.Member) *wire.Failure {
 	return nil
 }
 
+// CheckAddress warns if this member cannot reach itself where it tells others
+// to. That is no reason to stop: some networks do not lead a node back to itself.
+func (r *Roster) CheckAddress(ctx context.Context) {
+	const tries, pause = 5, 2 * time.Second // a new DNS name may take a moment
+	var f *wire.Failure
+	for range tries {
+		if f = r.Vet(ctx, r.opts.Self); f == nil || work.Sleep(ctx, pause) != nil {
+			return
+		}
+	}
+	r.opts.Log.Warn("the node does not answer at its advertised address; if others take it for down, restart it with another --advertise", "error", f)
+}
+
 // clashes reports whether another member has m's name. It needs no majority.
 func (r *Roster) clashes(m cluster.Member) bool {
 	holder, f := r.Config().Named(m.Name)
