@@ -1,6 +1,7 @@
 package node_test
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -177,5 +178,28 @@ func TestAFounderOrAMemberThatAdvertisesABadAddressIsTold(t *testing.T) {
 		config.Advertise = ""
 		b = start(t, config)
 		wantAddresses(t, s.dial(a.Addr()), a.Addr(), b.Addr())
+	})
+}
+
+func TestWaitCoversTheChangeThatANewWeightIsAboutToBegin(t *testing.T) {
+	onSite(t, func(t *testing.T, s *site) {
+		configs := []node.Config{s.config("a", "127.0.1.1"), s.config("b", "127.0.1.2")}
+		a, b := start(t, configs[0]), start(t, configs[1])
+		must(t, errorOf(s.init(1, a, b)))
+		// With no majority the change cannot begin.
+		must(t, errors.Join(a.Close(), b.Close()))
+		configs[0].Weight = 3
+		c := s.dial(start(t, configs[0]).Addr())
+		status, err := c.Status(t.Context())
+		if must(t, err); !status.Changing {
+			t.Error("the status shows no change, so a wait could end before it")
+		}
+
+		start(t, configs[1])
+		must(t, c.Wait(within(t, time.Minute)))
+		status, err = c.Status(t.Context())
+		if must(t, err); status.Members[0].Share < 0.7 {
+			t.Errorf("a has %v of the keys, with three quarters of the weight", status.Members[0].Share)
+		}
 	})
 }

@@ -1390,6 +1390,9 @@ type MemberStatus struct {
 	Holdings   []*MemberStatus_Holding   `protobuf:"bytes,31,rep,name=holdings,proto3" json:"holdings,omitempty"`
 	Candidates []*MemberStatus_Candidate `protobuf:"bytes,32,rep,name=candidates,proto3" json:"candidates,omitempty"`
 	Traffic    *Traffic                  `protobuf:"bytes,33,opt,name=traffic,proto3" json:"traffic,omitempty"`
+	// The tables do not yet suit the zone and weight that it runs with, and it is
+	// about to begin the change for that.
+	Misplaced bool `protobuf:"varint,39,opt,name=misplaced,proto3" json:"misplaced,omitempty"`
 	// The tokens that it has been shown since it started.
 	Tokens []*TokenUse `protobuf:"bytes,40,rep,name=tokens,proto3" json:"tokens,omitempty"`
 	// The ids of the keys in its key file: the one in use, then any other.
@@ -1663,6 +1666,13 @@ func (x *MemberStatus) GetTraffic() *Traffic {
 		return x.Traffic
 	}
 	return nil
+}
+
+func (x *MemberStatus) GetMisplaced() bool {
+	if x != nil {
+		return x.Misplaced
+	}
+	return false
 }
 
 func (x *MemberStatus) GetTokens() []*TokenUse {
@@ -2718,7 +2728,7 @@ const file_shoal_v1_admin_proto_rawDesc = "" +
 	"\bproblems\x18\b \x03(\tR\bproblems\x12\x14\n" +
 	"\x05notes\x18\t \x03(\tR\x05notes\x12\x1a\n" +
 	"\bchanging\x18\n" +
-	" \x01(\bR\bchanging\"\xaa\f\n" +
+	" \x01(\bR\bchanging\"\xc8\f\n" +
 	"\fMemberStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -2761,7 +2771,8 @@ const file_shoal_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"candidates\x18  \x03(\v2 .shoal.v1.MemberStatus.CandidateR\n" +
 	"candidates\x12+\n" +
-	"\atraffic\x18! \x01(\v2\x11.shoal.v1.TrafficR\atraffic\x12*\n" +
+	"\atraffic\x18! \x01(\v2\x11.shoal.v1.TrafficR\atraffic\x12\x1c\n" +
+	"\tmisplaced\x18' \x01(\bR\tmisplaced\x12*\n" +
 	"\x06tokens\x18( \x03(\v2\x12.shoal.v1.TokenUseR\x06tokens\x12\x17\n" +
 	"\akey_ids\x18) \x03(\tR\x06keyIds\x12\x19\n" +
 	"\bhot_keys\x182 \x01(\rR\ahotKeys\x12\x1e\n" +

@@ -1368,6 +1368,18 @@ func (m *MemberStatus) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 			dAtA[i] = 0xc2
 		}
 	}
+	if m.Misplaced {
+		i--
+		if m.Misplaced {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x2
+		i--
+		dAtA[i] = 0xb8
+	}
 	if m.Traffic != nil {
 		size, err := m.Traffic.MarshalToSizedBufferVT(dAtA[:i])
 		if err != nil {
@@ -2958,6 +2970,9 @@ func (m *MemberStatus) SizeVT() (n int) {
 	if m.Traffic != nil {
 		l = m.Traffic.SizeVT()
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.Misplaced {
+		n += 3
 	}
 	if len(m.Tokens) > 0 {
 		for _, e := range m.Tokens {
@@ -7224,6 +7239,26 @@ func (m *MemberStatus) UnmarshalVTUnsafe(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 39:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Misplaced", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Misplaced = bool(v != 0)
 		case 40:
 			if wireType != 2 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Tokens", wireType)

@@ -114,9 +114,9 @@ func TestChaosCatchesDisksThatForget(t *testing.T) {
 	flags := seedFor(t, 3*time.Second, []nemesis.Kind{nemesis.Crash}, func(faults []nemesis.Fault) bool {
 		return slices.ContainsFunc(faults, func(f nemesis.Fault) bool { return len(f.Nodes) == 3 && f.Start > 2*time.Second })
 	})
-	r := startChaos(t, `rm -rf "$5"`+node.StoreDir("/"), flags...)
+	r := startChaos(t, `rm -rf "$5"`+node.StoreDir("/"), append(flags, "--json")...)
 	r.finish(t, exitFailure)
-	wantMatches(t, r.stdout.String(), `FAILED, with [1-9]`)
+	wantMatches(t, r.stdout.String(), `^{"passed":false,.*"violations":[1-9]`)
 	wantMatches(t, r.stderr.String(), `breaks "nothing acknowledged is lost"`, `again: shoal chaos --nodes 3 --duration 3s --seed \d+ --faults crash`)
 	wantMatches(t, r.read("shoal-chaos.html"), `A promise was broken`, `Broken: nothing acknowledged is lost`)
 }
@@ -156,6 +156,7 @@ func TestChaosFailsWhenANodeDiesByItself(t *testing.T) {
 	r, running := awaitFrozen(t)
 	must(t, syscall.Kill(running, syscall.SIGKILL))
 	r.finish(t, exitFailure)
+	wantMatches(t, r.stdout.String(), `FAILED, with `)
 	wantMatches(t, r.stderr.String(), `[abc] has ended \(signal: killed\)`)
 	wantMatches(t, r.read("shoal-chaos.html"), `did not come through`, `replicas converge: not judged`)
 }

@@ -105,7 +105,7 @@ func removalCommand(cmd *cobra.Command, outcome string, begin func(ctx context.C
 			notef(cmd, "Forced, although %s.", risk)
 		}
 		if !*noWait {
-			if err := awaitRemoval(ctx, s, removal); err != nil {
+			if err := awaitRemoval(ctx, s, removal, names); err != nil {
 				return err
 			}
 		}
@@ -120,7 +120,7 @@ func removalCommand(cmd *cobra.Command, outcome string, begin func(ctx context.C
 	})
 }
 
-func awaitRemoval(ctx context.Context, s *session, removal *wire.Removal) error {
+func awaitRemoval(ctx context.Context, s *session, removal *wire.Removal, names []string) error {
 	m := startMeter(s.cmd, func(status *wire.ClusterStatus) string {
 		if status == nil {
 			return "waiting for " + s.addr
@@ -128,12 +128,13 @@ func awaitRemoval(ctx context.Context, s *session, removal *wire.Removal) error 
 		return changeProgress(status)
 	})
 	// A change can wait for ever on a member that is down, so logs are told too.
-	told := map[string]bool{}
+	// That one of those named is down is no news: it is going, or an heir that is starting.
+	told := slices.Clone(names)
 	err := s.client.AwaitRemoval(ctx, removal, func(status *wire.ClusterStatus) {
 		m.set(status)
 		for _, member := range status.Members {
-			if !member.Up && !told[member.Id] && member.State != wire.MemberStatus_LOST && !slices.Contains(removal.Ids, member.Id) {
-				told[member.Id] = true
+			if !member.Up && member.State != wire.MemberStatus_LOST && !slices.Contains(told, member.Name) {
+				told = append(told, member.Name)
 				m.note("%s is down, and the change may have to wait for it.", member.Name)
 			}
 		}

@@ -35,7 +35,7 @@ type busyCluster struct {
 
 func startBusyCluster(t *testing.T) *busyCluster {
 	const writers = 4
-	// Most keys are never written again, so only a fill can bring them to a new owner.
+	// Most keys are never written again, so only the change can bring them to a new owner.
 	keys, hotKeys, rest := 300, 60, 10*time.Millisecond
 	if os.Getenv("SHOAL_FULL_SCALE") != "" {
 		keys, hotKeys, rest = 20_000, 2_000, 0
@@ -135,7 +135,7 @@ func (c *busyCluster) judge(owners ...string) (failed []history.Op) {
 	t := c.t
 	c.bearLoad()
 	c.stop()
-	// No repair comes first, which would make up for a fill that missed a key.
+	// No repair comes first, which would make up for a change that missed a key.
 	final, mu := &check.State{Replicas: map[string]map[string][]string{}}, new(sync.Mutex)
 	must(t, c.eachKey(func(key string) error {
 		inspection, err := c.admin.Bucket(wire.DefaultBucket).Inspect(t.Context(), key)

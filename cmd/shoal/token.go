@@ -18,14 +18,12 @@ import (
 )
 
 func tokenCommand() *cobra.Command {
-	cmd := &cobra.Command{
+	return family(&cobra.Command{
 		Use:   "token",
 		Short: "Create, list and revoke the tokens that clients present",
-		Args:  takes(0, 0),
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(tokenCreateCommand(), tokenListCommand(), completing(tokenNames, tokenRevokeCommand()))
-	return cmd
+		Example: `  shoal token create shop --key-file cluster.key --bucket carts
+  shoal token ls --key-file cluster.key`,
+	}, tokenCreateCommand(), tokenListCommand(), completing(tokenNames, tokenRevokeCommand()))
 }
 
 func tokenNames(ctx context.Context, s *session) ([]string, error) {

@@ -28,7 +28,7 @@ func judge(status *wire.ClusterStatus) {
 	s, up := verdict{status}, map[string]bool{}
 	for _, m := range s.Members {
 		up[m.Name], s.Epoch = m.Up, max(s.Epoch, m.Epoch)
-		s.Changing = s.Changing || m.State != wire.MemberStatus_ACTIVE || m.Up && (m.ConfigVersion != s.ConfigVersion || m.FormerPartitions > 0 && !m.Counting)
+		s.Changing = s.Changing || m.State != wire.MemberStatus_ACTIVE || m.Up && (m.Misplaced || m.ConfigVersion != s.ConfigVersion || m.FormerPartitions > 0 && !m.Counting)
 	}
 	s.AllUp = true
 	for _, m := range s.Members {

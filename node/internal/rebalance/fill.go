@@ -15,14 +15,21 @@ import (
 // takeShare has the member put in the tables once it can serve, or moved in
 // them if the operator has given it another zone or weight.
 func (s *shift) takeShare(context.Context) error {
-	zone, weight := cmp.Or(s.Zone, s.self.Zone), cmp.Or(s.Weight, s.self.Weight)
-	if s.self.Exit != cluster.Staying || s.self.Stage != cluster.Arriving && zone == s.self.Zone && weight == s.self.Weight {
+	zone, weight, misplaced := s.wanted(s.self)
+	if !misplaced {
 		return nil
 	}
 	if err := s.ready(); err != nil {
 		return err
 	}
 	return s.propose(cluster.Place(s.Self, zone, weight))
+}
+
+// wanted returns the zone and weight that the member is to have, and whether the
+// tables have yet to be planned with them.
+func (m *Mover) wanted(self cluster.Member) (zone string, weight int, misplaced bool) {
+	zone, weight = cmp.Or(m.Zone, self.Zone), cmp.Or(m.Weight, self.Weight)
+	return zone, weight, self.Exit == cluster.Staying && (self.Stage == cluster.Arriving || zone != self.Zone || weight != self.Weight)
 }
 
 func toFill(l *ring.Layout, id ring.ID) ring.Scope {

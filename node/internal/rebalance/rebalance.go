@@ -166,6 +166,9 @@ func (m *Mover) Report(to *wire.MemberStatus) error {
 		// The last counts once every source has confirmed them all.
 		to.FilledPartitions = uint32(min(int(m.fillsDone.Load()), fills.Len()-1))
 	}
+	if self, ok := v.Member(m.Self); ok {
+		_, _, to.Misplaced = m.wanted(self)
+	}
 	to.Counters.RecordsDropped = m.dropped.Load()
 	if err := m.stuck.Load(); err != nil {
 		return *err
