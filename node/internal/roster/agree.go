@@ -165,14 +165,16 @@ func (r *Roster) poll(ctx context.Context, v *View, round *paxos.Round) (outcome
 
 // publish adopts a chosen config and gives it to the others. It waits for a
 // majority of the voters, and briefly for every member that is in contact.
+//
+// A member that the config leaves out adopts it last, since it then stops for
+// good. Until the others have it, they may need that member's vote to learn it.
 func (r *Roster) publish(ctx context.Context, c *cluster.Config) error {
 	self := r.opts.Self.ID
 	stays := c.Serves(self)
-	if !stays {
-		// Adopting will close the links.
-		defer func() { _ = r.Adopt(context.WithoutCancel(ctx), c) }()
-	} else if err := r.Adopt(ctx, c); err != nil {
-		return wire.Fail(wire.Code_INDETERMINATE, "the change is agreed, but %s cannot store it: %v", r.opts.Self.Name, err)
+	if stays {
+		if err := r.Adopt(ctx, c); err != nil {
+			return wire.Fail(wire.Code_INDETERMINATE, "the change is agreed, but %s cannot store it: %v", r.opts.Self.Name, err)
+		}
 	}
 	stored := map[ring.ID]bool{self: true}
 	enough := func() bool { return c.Majority(func(id ring.ID) bool { return stored[id] }) }
@@ -185,7 +187,10 @@ func (r *Roster) publish(ctx context.Context, c *cluster.Config) error {
 			ended[a.from], stored[a.from] = true, stored[a.from] || a.err == nil
 			return enough() && !slices.ContainsFunc(peers, func(p *peer.Peer) bool { return !ended[p.ID] && !p.Suspect() })
 		})
-		if enough() || !stays || r.View().Version > c.Version { // a majority has voted on top of it
+		if enough() || r.View().Version > c.Version { // a majority has voted on top of it
+			if !stays {
+				_ = r.Adopt(context.WithoutCancel(ctx), c)
+			}
 			return nil
 		}
 		if work.Sleep(ctx, 100*time.Millisecond) != nil {

@@ -2,6 +2,7 @@ package traces
 
 import (
 	"bytes"
+	"errors"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -10,7 +11,9 @@ import (
 	"time"
 
 	"github.com/shoal/shoal/client/wire"
+	"github.com/shoal/shoal/node"
 	"github.com/shoal/shoal/node/internal/cluster"
+	"github.com/shoal/shoal/node/internal/cluster/paxos"
 	"github.com/shoal/shoal/vclock"
 )
 
@@ -164,4 +167,29 @@ func TestAFormerOwnerThatIsAnOwnerAgainDropsNothing(t *testing.T) {
 			}
 		})
 	}
+}
+
+// The node is A, and leaves B alone. B accepts A's departure, and is then cut off.
+// Without A's vote it could never learn that the departure was chosen.
+func TestALeaverStaysUntilTheOthersHaveItsDeparture(t *testing.T) {
+	stageShow(t, func(t *testing.T, s *show) {
+		B := s.puppet(2)
+		s.form(s.self, B.Member)
+		s.change(leave(s.self))
+		s.finish()
+		B.acceptor.Store(new(paxos.Acceptor))
+		B.deaf.Store(true)
+		s.install()
+		if time.Sleep(30 * time.Second); B.acceptor.Load().Value == nil {
+			t.Fatal("A did not propose its departure")
+		}
+		if err := s.node.Err(); err != nil {
+			t.Fatalf("A stopped before B had the config: %v", err)
+		}
+
+		B.deaf.Store(false)
+		if time.Sleep(30 * time.Second); !errors.Is(s.node.Err(), node.ErrRemoved) {
+			t.Errorf("once B had the config, A's error was %v", s.node.Err())
+		}
+	})
 }

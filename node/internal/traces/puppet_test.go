@@ -2,6 +2,7 @@ package traces
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -16,6 +17,7 @@ import (
 	"github.com/shoal/shoal/client/wire/peerwire"
 	"github.com/shoal/shoal/node"
 	"github.com/shoal/shoal/node/internal/cluster"
+	"github.com/shoal/shoal/node/internal/cluster/paxos"
 	"github.com/shoal/shoal/node/internal/peer"
 	"github.com/shoal/shoal/ring"
 	"github.com/shoal/shoal/vclock"
@@ -40,6 +42,9 @@ type puppet struct {
 	// holding keeps the first step of each fill or handover for the script.
 	holding atomic.Bool
 	held    chan link.Request
+	// acceptor, once it is set, votes. deaf refuses every config that is sent.
+	acceptor atomic.Pointer[paxos.Acceptor]
+	deaf     atomic.Bool
 }
 
 func newShow(t *testing.T, now func() time.Time) *show {
@@ -125,13 +130,37 @@ func (s *show) holds(key string) bool {
 	return !item.Record.Empty()
 }
 
-// Link answers as a member that holds nothing, and votes for nothing.
+var errPuppet = wire.Fail(wire.Code_UNAVAILABLE, "a puppet does not do that")
+
+func (p *puppet) swap(body []byte) (wire.Message, *wire.Failure) {
+	q := new(peerwire.Config)
+	if wire.Decode(body, q) != nil || q.Json != nil && p.deaf.Load() {
+		return nil, errPuppet
+	}
+	return &peerwire.Config{Json: p.config.Load().Encode()}, nil
+}
+
+func (p *puppet) vote(body []byte) (wire.Message, *wire.Failure) {
+	var q paxos.Request
+	message, acceptor := new(peerwire.Paxos), p.acceptor.Load()
+	if acceptor == nil || wire.Decode(body, message) != nil || json.Unmarshal(message.Json, &q) != nil {
+		return nil, errPuppet
+	}
+	next := acceptor.Step(q)
+	p.acceptor.Store(&next)
+	message.Json, _ = json.Marshal(next) // every field has an encoding
+	return message, nil
+}
+
+// Link answers as a member that holds nothing.
 func (p *puppet) Link(stream peerwire.Peer_LinkServer) error {
 	return new(link.Server).Serve(stream.Context(), stream, link.MaxMessageBytes, func(requests []link.Request) {
 		for _, r := range requests {
 			switch r.Method {
 			case peerwire.MethodConfig:
-				r.Reply(&peerwire.Config{Json: p.config.Load().Encode()}, nil)
+				r.Reply(p.swap(r.Body))
+			case peerwire.MethodAgree:
+				r.Reply(p.vote(r.Body))
 			case peerwire.MethodPulse:
 				r.Reply(&peerwire.Pulse{WallMs: time.Now().UnixMilli()}, nil)
 			case peerwire.MethodCompare:
@@ -141,7 +170,7 @@ func (p *puppet) Link(stream peerwire.Peer_LinkServer) error {
 					r.Reply(new(peerwire.Digests), nil)
 				}
 			default:
-				r.Reply(nil, wire.Fail(wire.Code_UNAVAILABLE, "a puppet does not do that"))
+				r.Reply(nil, errPuppet)
 			}
 		}
 	})
