@@ -132,7 +132,7 @@ func BenchmarkRecover(b *testing.B) {
 	r.open()
 	r.fill(50_000, 100)
 	r.reopen()
-	r.disk.Fill(0)
+	r.disk.Fill(store.HaltMarkBytes - 1)
 	var err error
 	for i := 0; err == nil; i++ {
 		_, err = put(r.Store, key(i%50_000), filled(i, 100))

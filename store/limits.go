@@ -81,6 +81,8 @@ func (s *Store) admit(old, next vclock.Record, size int) error {
 	switch {
 	case s.full(size) && grows(old, next), busy && s.free.Load() < HaltMarkBytes:
 		return ErrFull
+	case s.free.Load()-int64(size) < openFreeBytes: // a journal that fails to grow would stop the store
+		return ErrFull
 	case busy:
 		return ErrBusy
 	}

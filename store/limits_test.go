@@ -129,6 +129,13 @@ func TestFreeSpaceMarks(t *testing.T) {
 		r.disk.Unfill()
 		r.pass(2 * time.Second)
 		r.put(key(10), filled(10, 1000))
+
+		// With no room even for the journal, reads alone go on.
+		r.disk.Fill(0)
+		r.pass(time.Second)
+		_, err = r.Update(key(10), purge)
+		wantErr(t, err, store.ErrFull)
+		r.want(key(10), filled(10, 1000))
 		must(t, r.Err())
 	})
 }

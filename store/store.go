@@ -18,7 +18,8 @@ import (
 	"github.com/shoal/shoal/vclock"
 )
 
-// Badger dies of SIGBUS if it cannot write the first pages of its files.
+// Below openFreeBytes the store neither opens nor takes any change. Badger dies of
+// SIGBUS if it cannot write the first pages of its files.
 const openFreeBytes = 16 << 20
 
 // A Store is safe for concurrent use.
