@@ -22,6 +22,8 @@ type header struct {
 const (
 	lengthBytes    = 4
 	maxHeaderBytes = 2*binary.MaxVarintLen64 + 1
+	// maxFrameMessages is more than a batch holds, even of the shortest messages.
+	maxFrameMessages = batchBytes / lengthBytes
 )
 
 // The outcomes of a call.
@@ -52,6 +54,17 @@ func parseMessage(b []byte) (h header, body []byte, err error) {
 		return h, nil, malformed("a message has no deadline")
 	}
 	return header{id, b[n], deadline}, b[n+1+m:], nil
+}
+
+// countMessages returns how many messages unpack finds in f, if it is well formed.
+func countMessages(f *wire.Frame) (count int) {
+	for at := uint64(0); at+lengthBytes <= uint64(len(f.Messages)); count++ {
+		at += lengthBytes + uint64(binary.BigEndian.Uint32(f.Messages[at:]))
+	}
+	if f.LastChunk {
+		count++
+	}
+	return count
 }
 
 // An inbox turns frames back into messages.

@@ -100,14 +100,18 @@ func (srv *Server) Serve(ctx context.Context, s Stream, maxMessageBytes int, han
 }
 
 func (sn *session) receive(s Stream, in *inbox, handle func([]Request)) error {
-	var requests []Request
 	for {
 		f, err := s.Recv()
 		if err != nil {
 			return err
 		}
 		sn.silentBeats.Store(0)
-		requests = requests[:0]
+		// A message of a few bytes becomes a Request of a hundred.
+		count := countMessages(f)
+		if count > maxFrameMessages {
+			return malformed("it holds too many messages")
+		}
+		requests := make([]Request, 0, count)
 		asked := uint64(0)
 		err = in.unpack(f, func(h header, body []byte) {
 			if wire.Method(h.kind) == wire.MethodPing {
@@ -126,8 +130,7 @@ func (sn *session) receive(s Stream, in *inbox, handle func([]Request)) error {
 		}
 		if len(requests) > 0 {
 			sn.asked.Add(asked)
-			sn.server.pass(append([]Request(nil), requests...), handle)
-			clear(requests)
+			sn.server.pass(requests, handle)
 		}
 	}
 }
