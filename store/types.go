@@ -26,6 +26,9 @@ var (
 	ErrInUse = disk.ErrInUse
 )
 
+// Format is the newest format on disk that this release opens.
+const Format = disk.Format
+
 // The limits on what can be stored.
 const (
 	MaxNameBytes   = 1100

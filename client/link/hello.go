@@ -9,7 +9,8 @@ import (
 	"github.com/shoal/shoal/client/wire"
 )
 
-const protocol = 1
+// Protocol is the version of the framing, and of the methods.
+const Protocol = 1
 
 // A Hello names the two ends of a link. Whatever answers at a member's old
 // address is not that member, so the receiver checks it.
@@ -22,7 +23,7 @@ type Hello struct {
 
 // Attach returns ctx with h as its outgoing metadata.
 func (h Hello) Attach(ctx context.Context) context.Context {
-	return metadata.AppendToOutgoingContext(ctx, "shoal-protocol", strconv.Itoa(protocol),
+	return metadata.AppendToOutgoingContext(ctx, "shoal-protocol", strconv.Itoa(Protocol),
 		"shoal-cluster", h.Cluster, "shoal-generation", h.Generation, "shoal-from", h.From, "shoal-to", h.To)
 }
 
@@ -37,8 +38,8 @@ func Greet(ctx context.Context, cluster, self string) (Hello, error) {
 	}
 	h := Hello{get("shoal-cluster"), get("shoal-generation"), get("shoal-from"), get("shoal-to")}
 	switch theirs := get("shoal-protocol"); {
-	case theirs != strconv.Itoa(protocol):
-		return h, wire.Fail(wire.Code_INVALID, "the link asks for protocol %q, and this node speaks %d", theirs, protocol)
+	case theirs != strconv.Itoa(Protocol):
+		return h, wire.Fail(wire.Code_INVALID, "the link asks for protocol %q, and this node speaks %d", theirs, Protocol)
 	case h.Cluster != cluster:
 		return h, wire.Fail(wire.Code_INVALID, "the node at this address belongs to cluster %s, not to %q", cluster, h.Cluster)
 	case h.To != self:

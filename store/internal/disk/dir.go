@@ -17,8 +17,10 @@ import (
 // ErrInUse reports a directory that another store has open.
 var ErrInUse = errors.New("the data directory is in use; stop the other node, or give this one a directory of its own")
 
+// Format is the newest format of directory that this release opens.
+const Format = 1
+
 const (
-	format      = 1
 	formatFile  = "FORMAT"
 	formatText  = "shoal store format %d\n"
 	currentText = "data.%d\n"
@@ -92,8 +94,8 @@ func (d *directory) readFormat() error {
 	}
 	var version int
 	_, err = fmt.Sscanf(string(text), formatText+currentText, &version, &d.generation)
-	if version > format {
-		return fmt.Errorf("the data has format %d and this release reads only format %d; run a newer release", version, format)
+	if version > Format {
+		return fmt.Errorf("the data has format %d and this release reads only format %d; run a newer release", version, Format)
 	}
 	if err != nil || string(text) != formatContent(d.generation) {
 		return fmt.Errorf("the %s file is unreadable; put it back, or empty the directory and join as a new member", formatFile)
@@ -107,7 +109,7 @@ func (d *directory) readFormat() error {
 }
 
 func formatContent(generation int) string {
-	return fmt.Sprintf(formatText+currentText, format, generation)
+	return fmt.Sprintf(formatText+currentText, Format, generation)
 }
 
 // use durably makes generation the one in use.
