@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime/pprof"
 	"strings"
 	"testing"
 	"time"
@@ -26,9 +27,10 @@ import (
 var mayRequest = map[string]string{
 	"GET /healthz": anyone, "GET /readyz": anyone, "GET /signin": anyone, "POST /signout": anyone,
 	"GET /v1": tokens, "GET /v1/kv": tokens, "POST /signin": tokens,
-	"GET /": watchers, "GET /v1/status": watchers, "GET /v1/ring": watchers,
-	"GET /v1/query/BUCKET": readers,
-	"GET /v1/kv/BUCKET":    readers, "GET /v1/kv/BUCKET/KEY": readers, "GET /v1/inspect/BUCKET/KEY": readers,
+	"GET /": watchers, "GET /v1/status": watchers, "GET /v1/ring": watchers, "GET /metrics": watchers,
+	"GET /debug/pprof/profile": admins, "GET /debug/pprof/heap": admins, "GET /debug/pprof/allocs": admins, "GET /debug/pprof/goroutine": admins,
+	"GET /v1/kv/BUCKET": readers, "GET /v1/kv/BUCKET/KEY": readers, "GET /v1/inspect/BUCKET/KEY": readers,
+	"GET /v1/query/BUCKET":  readers,
 	"PUT /v1/kv/BUCKET/KEY": writers, "DELETE /v1/kv/BUCKET/KEY": writers, "POST /v1/kv/BUCKET/KEY": updaters,
 }
 
@@ -91,6 +93,10 @@ const (
 )
 
 func TestEveryHTTPRouteWithEveryCredential(t *testing.T) {
+	// A CPU profile would stop fake time. With one under way, those who may ask are told so.
+	if pprof.StartCPUProfile(io.Discard) == nil {
+		defer pprof.StopCPUProfile()
+	}
 	onSite(t, func(t *testing.T, s *site) {
 		k := s.keyed(1, 1)
 		var index struct{ Routes []string }

@@ -58,7 +58,7 @@ var mayCall = map[string]string{
 	"shoal.v1.KV.Layout": tokens, "shoal.v1.KV.Link": tokens,
 
 	"shoal.v1.Admin.Inspect": readers, "shoal.v1.Admin.Buckets": tokens,
-	"shoal.v1.Admin.Status": watchers, "shoal.v1.Admin.OkToStop": watchers, "shoal.v1.Admin.HotKeys": admins + " all-but-admin",
+	"shoal.v1.Admin.Status": watchers, "shoal.v1.Admin.OkToStop": watchers, "shoal.v1.Admin.HotKeys": admins,
 	"shoal.v1.Admin.CreateBucket": bucketAdmins, "shoal.v1.Admin.SetBucket": bucketAdmins, "shoal.v1.Admin.DropBucket": bucketAdmins,
 	"shoal.v1.Admin.Repair": admins, "shoal.v1.Admin.Remove": admins, "shoal.v1.Admin.Replace": admins,
 	"shoal.v1.Admin.CreateToken": admins, "shoal.v1.Admin.Tokens": admins, "shoal.v1.Admin.RevokeToken": admins,

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/shoal/shoal/node/internal/httpapi"
+	"github.com/shoal/shoal/node/internal/metrics"
 )
 
 // NoHTTP is the Config.HTTP that turns the HTTP API and the dashboard off.
@@ -43,7 +44,7 @@ func (c *Config) checkHTTP() error {
 // listenForHTTP makes the HTTP server, which has no listener if HTTP is off.
 func (n *Node) listenForHTTP(cert tls.Certificate) error {
 	c := n.config
-	options := httpapi.Options{Name: c.Name, Log: c.Logger, Guard: n.security.guard}
+	options := httpapi.Options{Name: c.Name, Log: c.Logger, Guard: n.security.guard, Metrics: metrics.Handler(n.report)}
 	switch {
 	case c.HTTPCertFile != "":
 		files := &certFiles{cert: c.HTTPCertFile, key: c.HTTPKeyFile, log: c.Logger, reread: rate.Sometimes{Interval: rereadInterval}}

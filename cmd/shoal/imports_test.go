@@ -23,7 +23,7 @@ var layers = []string{
 	"node/internal/coord", "node/internal/coord/quorum", "node/internal/quota", "node/internal/hotkey", "node/internal/epoch", "node/internal/replica",
 	"node/internal/roster", "node/internal/peer", "node/internal/gossip", "node/internal/cluster", "node/internal/cluster/paxos", "node/internal/grant",
 	"node/internal/work", "node/internal/walltime", "node/internal/statefile",
-	"node/internal/traffic",
+	"node/internal/traffic", "node/internal/metrics",
 	"handoff", "antientropy",
 	"store/storetest", "store", "store/internal/*", "store/journal",
 	"client/addwins", "client/bulk", "client/bulk/internal/archive", "client", "client/trust", "client/link", "client/wire/peerwire", "client/wire",
@@ -70,11 +70,12 @@ func TestImportsPointDown(t *testing.T) {
 	// that the others could fail.
 	type link struct{ pkg, dependency string }
 	const badger, memberlist = "github.com/dgraph-io/badger/v4", "github.com/hashicorp/memberlist"
-	const cel = "cel.dev/cel-go/cel"
+	const cel, prometheus = "cel.dev/cel-go/cel", "github.com/prometheus/client_golang/prometheus"
 	for l, want := range map[link]bool{
 		{"node", badger}: true, {"client", badger}: false, {"client/bulk", badger}: false,
 		{"node", memberlist}: true, {"client", memberlist}: false, {"client/bulk", memberlist}: false,
 		{"node", cel}: true, {"client", cel}: false, {"client/bulk", cel}: false,
+		{"node", prometheus}: true, {"client", prometheus}: false, {"client/bulk", prometheus}: false,
 		{"chaos", "testing"}: true, {"node", "testing"}: false, {"client", "testing"}: false,
 		{"chaos/simnet", "testing"}: false, {"chaos/simdisk", "testing"}: false,
 		{"chaos/history", "testing"}: false, {"chaos/check", "testing"}: false,

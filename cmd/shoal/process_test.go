@@ -189,7 +189,7 @@ func TestServeTakesVariablesAndStopsCleanly(t *testing.T) {
 	port, err := procs.FreePorts(3)
 	must(t, err)
 	addr, profile := procs.Loopback(port), filepath.Join(t.TempDir(), "cpu")
-	serve := startUntil(t, addr, []string{"SHOAL_NAME=solo", "SHOAL_DATA=" + t.TempDir(), "SHOAL_ZONE=unused", "SHOAL_LISTEN=" + addr},
+	serve := startUntil(t, `"node":"solo","addr":"`+addr, []string{"SHOAL_LOG_FORMAT=json", "SHOAL_NAME=solo", "SHOAL_DATA=" + t.TempDir(), "SHOAL_ZONE=unused", "SHOAL_LISTEN=" + addr},
 		"serve", "--zone=east", "--weight=2", "--hint-bytes=off", "--cpu-profile", profile)
 	output(t, "init", "--n=1", addr)
 	if status, want := output(t, "status", "--json", "--addr", addr), fmt.Sprintf(`"name":"solo","address":%q,"zone":"east","weight":2`, addr); !bytes.Contains(status, []byte(want)) {

@@ -65,9 +65,11 @@ its keys and exits by itself, with status 0.`,
 	flags.Var(period{&cfg.RepairInterval, true}, "repair-interval", "the pause between exchanges with each other owner, or off")
 	flags.Var(period{&cfg.EpochInterval, false}, "epoch-interval", "the least time between epochs, which free the space of deleted keys")
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
+	var format jsonLogs
+	flags.Var(&format, "log-format", "text, or json for one object a line")
 	profile := flags.String("cpu-profile", "", "write a CPU profile of the whole run to this `file`")
 	addWithVariables(cmd, flags)
-	asJSON := jsonFlag(cmd, "log as JSON, one object a line")
+	asJSON := jsonFlag(cmd, "the same as --log-format json")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if cfg.Name == "" || cfg.Dir == "" {
 			return usagef("serve needs --name and --data")
@@ -80,7 +82,7 @@ its keys and exits by itself, with status 0.`,
 			defer func() { err = errors.Join(err, stop()) }()
 		}
 		tuneRuntime(1)
-		cfg.Logger = newLogger(cmd, level, *asJSON)
+		cfg.Logger = newLogger(cmd, level, *asJSON || bool(format))
 		n, err := node.Start(cmd.Context(), cfg)
 		if err != nil {
 			return unlessStopped(cmd.Context(), err)
@@ -88,14 +90,6 @@ its keys and exits by itself, with status 0.`,
 		return runNodes(cmd.Context(), []*node.Node{n})
 	}
 	return cmd
-}
-
-func newLogger(cmd *cobra.Command, level slog.Level, asJSON bool) *slog.Logger {
-	options := &slog.HandlerOptions{Level: level}
-	if asJSON {
-		return slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options))
-	}
-	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options))
 }
 
 // unlessStopped drops the error of a start that was cut short, by a signal or

@@ -65,7 +65,7 @@ var rules = map[string]rule{
 	wire.Admin_Status_FullMethodName:   onCluster(grant.Status),
 	wire.Admin_OkToStop_FullMethodName: onCluster(grant.Status),
 
-	wire.Admin_HotKeys_FullMethodName: onCluster(grant.Status | grant.Read), // it shows keys
+	wire.Admin_HotKeys_FullMethodName: onCluster(grant.Admin), // it shows keys
 
 	wire.Admin_Repair_FullMethodName:      onCluster(grant.Admin),
 	wire.Admin_Remove_FullMethodName:      onCluster(grant.Admin),

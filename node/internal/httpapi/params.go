@@ -26,6 +26,7 @@ type params struct {
 	ttlMs          *int64
 	timeout        time.Duration
 	incr           int64
+	seconds        int
 
 	key, prefix, after string
 	limit              int
@@ -67,6 +68,8 @@ func (p *params) set(name, text string) (err error) {
 		if text != "" { // as a form sends it when left blank
 			p.limit, err = parseCount(text, wire.MaxPageEntries)
 		}
+	case "seconds":
+		p.seconds, err = parseCount(text, int(maxTimeout.Seconds()))
 	case "level":
 		if p.level, err = client.ParseLevel(text); err != nil {
 			return errors.New("use any, one, quorum or all")

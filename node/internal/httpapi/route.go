@@ -58,6 +58,12 @@ var fixed = map[string]resource{
 	ringPath:    readOnly(watching, (*call).ring),
 	signInPath:  append(alwaysThere(public, (*call).signInPage), operation{method: http.MethodPost, access: public, serve: (*call).signIn}),
 	signOutPath: {{method: http.MethodPost, access: public, serve: (*call).signOut, whileBlank: true}},
+
+	metricsPath:                alwaysThere(watching, (*call).metrics),
+	profilesPath + "profile":   readOnly(onCluster(grant.Admin), (*call).cpuProfile, "seconds"),
+	profilesPath + "heap":      readOnly(onCluster(grant.Admin), snapshot("heap")),
+	profilesPath + "allocs":    readOnly(onCluster(grant.Admin), snapshot("allocs")),
+	profilesPath + "goroutine": readOnly(onCluster(grant.Admin), snapshot("goroutine")),
 }
 
 // A tree is the resources at ROOT/BUCKET and ROOT/BUCKET/KEY.

@@ -56,6 +56,8 @@ type Options struct {
 	Guard *auth.Guard
 	// TLS is set if the guard has keys.
 	TLS *tls.Config
+	// Metrics answers Prometheus.
+	Metrics http.Handler
 }
 
 // A Server is a node's HTTP server. Until Open, it answers only what needs no cluster.
