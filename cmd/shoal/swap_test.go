@@ -27,6 +27,7 @@ type busyCluster struct {
 	t        *testing.T
 	admin    *client.Client
 	recorder *history.Recorder
+	writer   *workload.Bucket
 	// keys are in order, and all exist before the load begins.
 	keys          []string
 	rounds, scans atomic.Int64
@@ -52,12 +53,12 @@ func startBusyCluster(t *testing.T) *busyCluster {
 		return one
 	}
 	c.admin = dial()
-	writer := workload.Record(dial().Bucket(wire.DefaultBucket), c.recorder, "writer", node.DefaultN)
+	c.writer = workload.Record(dial().Bucket(wire.DefaultBucket), c.recorder, "writer", node.DefaultN)
 	reader := workload.Record(dial().Bucket(wire.DefaultBucket), c.recorder, "reader", node.DefaultN)
 	for i := range keys {
 		c.keys = append(c.keys, fmt.Sprintf("%06d", i))
 	}
-	must(t, c.eachKey(func(key string) error { return writer.Put(t.Context(), key, []byte("first")) }))
+	must(t, c.eachKey(func(key string) error { return c.writer.Put(t.Context(), key, []byte("first")) }))
 
 	ctx, cancel := context.WithCancel(t.Context())
 	var load sync.WaitGroup
@@ -72,7 +73,7 @@ func startBusyCluster(t *testing.T) *busyCluster {
 		load.Go(func() {
 			for i := w; pause(ctx, rest); i += writers {
 				key := c.keys[i%hotKeys]
-				_ = writer.Put(whole, key, fmt.Append(nil, i))
+				_ = c.writer.Put(whole, key, fmt.Append(nil, i))
 				_, _ = reader.Read(whole, key)
 				_, _ = reader.Read(whole, c.keys[i%keys])
 				c.rounds.Add(1)
@@ -109,6 +110,28 @@ func (c *busyCluster) eachKey(do func(key string) error) error {
 func (c *busyCluster) bearLoad() {
 	rounds, scans := c.rounds.Load()+20, c.scans.Load()+2
 	eventually(c.t, "more load", func() bool { return c.rounds.Load() >= rounds && c.scans.Load() >= scans })
+}
+
+// surge adds writers that never rest, so that every member has writes under way
+// when event begins, and until it ends.
+func (c *busyCluster) surge(name string, event func() error) error {
+	const writers = 32
+	var started, working sync.WaitGroup
+	var over atomic.Bool
+	defer working.Wait()
+	defer over.Store(true)
+	started.Add(writers)
+	for _, key := range c.keys[len(c.keys)-writers:] {
+		working.Go(func() {
+			for i := 0; !over.Load(); i++ {
+				if _ = c.writer.Put(c.t.Context(), key, fmt.Append(nil, name, i)); i == 0 {
+					started.Done()
+				}
+			}
+		})
+	}
+	started.Wait()
+	return event()
 }
 
 // shoal runs a command against every node there has been.
@@ -196,7 +219,7 @@ func TestARollingRestartFailsNoRequest(t *testing.T) {
 	c := startBusyCluster(t)
 	for _, n := range c.Nodes {
 		c.shoal("node", "ok-to-stop", n.Name(), "--wait")
-		must(t, n.Stop(t.Context()))
+		must(t, c.surge(n.Name(), func() error { return n.Stop(t.Context()) }))
 		c.bearLoad()
 		must(t, n.Restart())
 	}
