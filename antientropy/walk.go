@@ -214,7 +214,7 @@ func (w *walk) take(ctx context.Context, batch *peerwire.Batch) error {
 		return errUnsureSource
 	}
 	w.count(batch)
-	batch.Config = w.layout.Version
+	batch.Config, batch.Fill = w.layout.Version, w.mode == fill
 	_, err := w.opts.Replica.Push(ctx, batch)
 	if wire.DiskFull(err) && w.mode != fill {
 		w.ownFull, err = err, nil

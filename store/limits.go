@@ -17,8 +17,11 @@ const (
 // The free-space marks. The gap between them lets the backlog drain and deletes
 // go on; the space below the second is for compactions already under way.
 const (
-	// FullMarkBytes is the free space below which no record may grow.
+	// FullMarkBytes is the free space below which a record may not grow.
 	FullMarkBytes = 384 << 20
+	// ReserveMarkBytes is the same for changes that are vital: those without which
+	// a full member could never give up data to a new one.
+	ReserveMarkBytes = 192 << 20
 	// HaltMarkBytes is the free space below which Badger is not written to.
 	HaltMarkBytes = 128 << 20
 )
@@ -71,15 +74,17 @@ func (s *Store) slack() float64 {
 // full reports whether extra bytes would pass the first mark. The backlog is
 // counted as spent, once in the journal and once in Badger, which covers what
 // was written since free space was measured.
-func (s *Store) full(extra int) bool {
-	return s.free.Load()-s.backlog.journal.Load()-s.backlog.memory.Load()-2*int64(extra) < FullMarkBytes
+func (s *Store) full(extra int) bool { return s.passes(FullMarkBytes, extra) }
+
+func (s *Store) passes(mark int64, extra int) bool {
+	return s.free.Load()-s.backlog.journal.Load()-s.backlog.memory.Load()-2*int64(extra) < mark
 }
 
 // admit decides whether there is room to replace old with next, of the given size.
-func (s *Store) admit(old, next vclock.Record, size int) error {
+func (s *Store) admit(old vclock.Record, next Change, size int) error {
 	busy := s.backlog.reaches(s.limits.busy)
 	switch {
-	case s.full(size) && grows(old, next), busy && s.free.Load() < HaltMarkBytes:
+	case s.full(size) && grows(old, next.Record) && (!next.Vital || s.passes(ReserveMarkBytes, size)), busy && s.free.Load() < HaltMarkBytes:
 		return ErrFull
 	case s.free.Load()-int64(size) < openFreeBytes: // a journal that fails to grow would stop the store
 		return ErrFull

@@ -99,6 +99,8 @@ type Change struct {
 	Record vclock.Record
 	// Veiled makes readers and other updates wait until the change is synced.
 	Veiled bool
+	// Vital lets the record grow on a full disk, down to ReserveMarkBytes.
+	Vital bool
 }
 
 // Damage describes data that is about to be discarded, or is already gone.

@@ -119,7 +119,7 @@ func (s *Store) Update(k Key, fn func(old vclock.Record) (Change, error)) (Item,
 	if size > MaxRecordBytes {
 		return Item{}, fmt.Errorf("a record of %d bytes is %w; the limit is %d, so resolve the key's siblings", size, ErrTooLarge, MaxRecordBytes)
 	}
-	if err := s.admit(old, next.Record, size); err != nil {
+	if err := s.admit(old, next, size); err != nil {
 		return Item{}, err
 	}
 	w := disk.Write{Entry: at.encode(id, next.Record), Replaces: len(e.Encoded())}

@@ -307,9 +307,14 @@ func (x *Filled) GetSince() uint64 {
 	return 0
 }
 
+// Members is those to ping, or those that answered.
 type Members struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Ids           []uint64               `protobuf:"fixed64,1,rep,packed,name=ids,proto3" json:"ids,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Ids   []uint64               `protobuf:"fixed64,1,rep,packed,name=ids,proto3" json:"ids,omitempty"`
+	// In an answer: where the member may have lost data, one bit for each
+	// partition, and why it serves nothing, if that is so.
+	Unsure        []byte `protobuf:"bytes,2,opt,name=unsure,proto3" json:"unsure,omitempty"`
+	Refusal       string `protobuf:"bytes,3,opt,name=refusal,proto3" json:"refusal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -349,6 +354,20 @@ func (x *Members) GetIds() []uint64 {
 		return x.Ids
 	}
 	return nil
+}
+
+func (x *Members) GetUnsure() []byte {
+	if x != nil {
+		return x.Unsure
+	}
+	return nil
+}
+
+func (x *Members) GetRefusal() string {
+	if x != nil {
+		return x.Refusal
+	}
+	return ""
 }
 
 type Identity struct {
@@ -771,10 +790,12 @@ func (x *Row) GetStanding() Row_Standing {
 
 // A Batch is records, with the epoch in which the oldest of them was read.
 type Batch struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Epoch         uint64                 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	Rows          []*Row                 `protobuf:"bytes,2,rep,name=rows,proto3" json:"rows,omitempty"`
-	Config        uint64                 `protobuf:"varint,3,opt,name=config,proto3" json:"config,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Epoch  uint64                 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Rows   []*Row                 `protobuf:"bytes,2,rep,name=rows,proto3" json:"rows,omitempty"`
+	Config uint64                 `protobuf:"varint,3,opt,name=config,proto3" json:"config,omitempty"`
+	// Set by a member on what it has fetched for its own fill.
+	Fill          bool `protobuf:"varint,4,opt,name=fill,proto3" json:"fill,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -828,6 +849,13 @@ func (x *Batch) GetConfig() uint64 {
 		return x.Config
 	}
 	return 0
+}
+
+func (x *Batch) GetFill() bool {
+	if x != nil {
+		return x.Fill
+	}
+	return false
 }
 
 type Scan struct {
@@ -1623,9 +1651,11 @@ const file_shoal_peer_v1_peer_proto_rawDesc = "" +
 	"\x05Paxos\x12\x12\n" +
 	"\x04json\x18\x01 \x01(\fR\x04json\"\x1e\n" +
 	"\x06Filled\x12\x14\n" +
-	"\x05since\x18\x01 \x01(\x04R\x05since\"\x1b\n" +
+	"\x05since\x18\x01 \x01(\x04R\x05since\"M\n" +
 	"\aMembers\x12\x10\n" +
-	"\x03ids\x18\x01 \x03(\x06R\x03ids\"Z\n" +
+	"\x03ids\x18\x01 \x03(\x06R\x03ids\x12\x16\n" +
+	"\x06unsure\x18\x02 \x01(\fR\x06unsure\x12\x18\n" +
+	"\arefusal\x18\x03 \x01(\tR\arefusal\"Z\n" +
 	"\bIdentity\x12\x1f\n" +
 	"\vmember_json\x18\x01 \x01(\fR\n" +
 	"memberJson\x12-\n" +
@@ -1663,11 +1693,12 @@ const file_shoal_peer_v1_peer_proto_rawDesc = "" +
 	"\x04HINT\x10\x00\x12\b\n" +
 	"\x04SURE\x10\x01\x12\n" +
 	"\n" +
-	"\x06UNSURE\x10\x02\"]\n" +
+	"\x06UNSURE\x10\x02\"q\n" +
 	"\x05Batch\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12&\n" +
 	"\x04rows\x18\x02 \x03(\v2\x12.shoal.peer.v1.RowR\x04rows\x12\x16\n" +
-	"\x06config\x18\x03 \x01(\x04R\x06config\"\xcf\x01\n" +
+	"\x06config\x18\x03 \x01(\x04R\x06config\x12\x12\n" +
+	"\x04fill\x18\x04 \x01(\bR\x04fill\"\xcf\x01\n" +
 	"\x04Scan\x12\x16\n" +
 	"\x06bucket\x18\x01 \x01(\rR\x06bucket\x12\x16\n" +
 	"\x06prefix\x18\x02 \x01(\fR\x06prefix\x12\x14\n" +

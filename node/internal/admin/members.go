@@ -19,9 +19,12 @@ import (
 // probeTimeout is how long a member has to answer a ping. It is below askTimeout.
 const probeTimeout = 1500 * time.Millisecond
 
-// Probe returns those of some members that this one can reach, itself included.
+// Probe returns those of some members that this one can reach, itself included,
+// and says how much its own copies are worth.
 func (a *Admin) Probe(ctx context.Context, q *peerwire.Members) (*peerwire.Members, error) {
 	out, peers := &peerwire.Members{Ids: []uint64{uint64(a.Self.ID)}}, a.Roster.View().Peers
+	unsure, _ := a.Marks.Unsure()
+	out.Unsure, out.Refusal = unsure[:], a.Epochs.Refusal().GetMessage()
 	var mu sync.Mutex
 	var wg sync.WaitGroup
 	for _, p := range peers.All() {
@@ -42,23 +45,24 @@ func (a *Admin) Probe(ctx context.Context, q *peerwire.Members) (*peerwire.Membe
 }
 
 // reach returns the members that answer this one, and those of the suspects that
-// answer any of them.
-func (a *Admin) reach(ctx context.Context, v *roster.View, suspects []ring.ID) map[ring.ID]bool {
+// answer any of them. It also returns the answers, by member.
+func (a *Admin) reach(ctx context.Context, v *roster.View, suspects []ring.ID) (reached map[ring.ID]bool, answers map[ring.ID]*peerwire.Members) {
 	q := new(peerwire.Members)
 	for _, id := range suspects {
 		q.Ids = append(q.Ids, uint64(id))
 	}
 	var mu sync.Mutex
-	reached := map[ring.ID]bool{}
+	reached, answers = map[ring.ID]bool{}, map[ring.ID]*peerwire.Members{}
 	a.eachMember(ctx, v, func(ctx context.Context, _ int, m cluster.Member) {
 		theirs, _ := ask(ctx, a, m, peerwire.MethodProbe, a.Probe, q)
 		mu.Lock()
 		defer mu.Unlock()
+		answers[m.ID] = theirs
 		for _, id := range theirs.GetIds() {
 			reached[ring.ID(id)] = true
 		}
 	})
-	return reached
+	return reached, answers
 }
 
 // Remove begins to take members out of the cluster.
@@ -113,14 +117,19 @@ func (a *Admin) remove(ctx context.Context, names []string, removal cluster.Remo
 	if removal.Overrule = noMajority != nil; removal.Overrule {
 		suspects = v.Layout().Members
 	}
-	reached := a.reach(ctx, v, suspects)
+	reached, answers := a.reach(ctx, v, suspects)
 	if err := ctx.Err(); err != nil {
 		return nil, wire.Fail(wire.Code_UNAVAILABLE, "%v", err) // silence then says nothing
 	}
-	removal.Exits = map[ring.ID]cluster.Exit{}
+	removal.Exits, removal.Unsure = map[ring.ID]cluster.Exit{}, map[ring.ID]ring.Set{}
 	var unnamed []string
 	for _, m := range v.Members {
-		switch isNamed := slices.Contains(named, m.ID); {
+		if unsure := answers[m.ID].GetUnsure(); len(unsure) == len(ring.Set{}) {
+			removal.Unsure[m.ID] = ring.Set(unsure)
+		}
+		switch isNamed, refusal := slices.Contains(named, m.ID), answers[m.ID].GetRefusal(); {
+		case isNamed && refusal != "" && m.Stage == cluster.Joined:
+			return nil, wire.Fail(wire.Code_PRECONDITION, "%s cannot hand over its keys, so stop it before you remove it: %s", m.Name, refusal)
 		case isNamed && reached[m.ID]:
 			removal.Exits[m.ID] = cluster.Leaving
 		case isNamed:

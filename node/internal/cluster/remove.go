@@ -13,6 +13,8 @@ import (
 type Removal struct {
 	// Exits says how each goes.
 	Exits map[ring.ID]Exit
+	// Unsure says where the other members may have lost data themselves.
+	Unsure map[ring.ID]ring.Set
 	// Heir, if set, joins in the same change, and may have the name of one that goes.
 	Heir *Member
 	// Force goes ahead in spite of risks.
@@ -73,18 +75,22 @@ func (r Removal) Risks(c *Config) (risks []string) {
 		risks = append(risks, "no majority of the members is left, so recent changes to members, buckets and tokens may be lost, and the others can never come back")
 	}
 	for _, t := range c.Tables {
-		most, all := 0, 0
+		most, all, emptied := 0, 0, 0
 		for p := range ring.Partition(ring.Partitions) {
-			lost, newly := 0, false
+			lost, doubtful, newly := 0, 0, false
 			for _, id := range t.Owners(p) {
-				if was := c.byID(id).Exit == Lost; was || r.Exits[id] == Lost {
+				if was, unsure := c.byID(id).Exit == Lost, r.Unsure[id]; was || r.Exits[id] == Lost {
 					lost, newly = lost+1, newly || !was
+				} else if unsure.Has(p) {
+					doubtful++
 				}
 			}
 			if newly && lost == t.Width() {
 				all++
 			} else if newly && lost >= wire.Level_QUORUM.Of(t.Width()) {
 				most++
+			} else if newly && lost+doubtful >= wire.Level_QUORUM.Of(t.Width()) {
+				emptied++
 			}
 		}
 		var names []string
@@ -96,6 +102,9 @@ func (r Removal) Risks(c *Config) (risks []string) {
 		buckets := strings.Join(names, ", ")
 		if all > 0 {
 			risks = append(risks, fmt.Sprintf("%d of the %d partitions of %s lose all their owners, and so all their keys", all, ring.Partitions, buckets))
+		}
+		if emptied > 0 {
+			risks = append(risks, fmt.Sprintf("in %d of the %d partitions of %s another owner has lost data and is not yet refilled, so acknowledged writes may be only on what is removed", emptied, ring.Partitions, buckets))
 		}
 		if most > 0 {
 			risks = append(risks, fmt.Sprintf("%d of the %d partitions of %s lose a majority of their owners, and any acknowledged write that only those had", most, ring.Partitions, buckets))

@@ -41,7 +41,7 @@ func (r *Replica) Push(ctx context.Context, b *peerwire.Batch) (*peerwire.Empty,
 			return nil, err
 		}
 		err = r.withRoom(ctx, func() error {
-			_, err := r.merge(Key(row.Bucket, string(row.Key)), rec, vclock.Epoch(b.Epoch), b.Config, row.Standing)
+			_, err := r.merge(Key(row.Bucket, string(row.Key)), rec, vclock.Epoch(b.Epoch), b.Config, row.Standing, b.Fill)
 			return err
 		})
 		if errors.Is(err, store.ErrFull) {

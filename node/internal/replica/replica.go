@@ -88,13 +88,13 @@ var errDropped = wire.Fail(wire.Code_NO_BUCKET, "the bucket has been dropped")
 // under the given version of the config, which the member must have reached. It
 // returns the key's new state without waiting for a sync.
 func (r *Replica) Merge(k store.Key, rec vclock.Record, readIn vclock.Epoch, planned uint64) (store.Item, error) {
-	return r.merge(k, rec, readIn, planned, peerwire.Row_HINT)
+	return r.merge(k, rec, readIn, planned, peerwire.Row_HINT, false)
 }
 
 // merge is Merge with what the sender says of its own standing. Damage can
 // uncover an old state of a key, whose successor the cluster has forgotten. So
 // between a sure and an unsure owner, only the sure one's old versions count.
-func (r *Replica) merge(k store.Key, rec vclock.Record, readIn vclock.Epoch, planned uint64, sender peerwire.Row_Standing) (store.Item, error) {
+func (r *Replica) merge(k store.Key, rec vclock.Record, readIn vclock.Epoch, planned uint64, sender peerwire.Row_Standing, vital bool) (store.Item, error) {
 	return r.update(k, func(held vclock.Record) (store.Change, error) {
 		if f := r.gate(k, planned); f != nil {
 			return store.Change{}, f
@@ -109,7 +109,7 @@ func (r *Replica) merge(k store.Key, rec vclock.Record, readIn vclock.Epoch, pla
 		case sender == peerwire.Row_UNSURE && r.Sure(k):
 			rec = rec.Recent(now)
 		}
-		return store.Change{Record: r.prune(k, held.Merge(rec, now)), Veiled: late}, nil
+		return store.Change{Record: r.prune(k, held.Merge(rec, now)), Veiled: late, Vital: vital}, nil
 	})
 }
 

@@ -206,16 +206,24 @@ func (r *Roster) Overrule(ctx context.Context, change cluster.Change) (*cluster.
 		return nil, err
 	}
 	defer r.proposing.Give()
-	for _, p := range r.View().Peers.All() {
-		if !p.Suspect() {
-			_ = r.fetch(ctx, p, r.View().Version) // it builds on the newest that is left
+	for {
+		v := r.View()
+		next, err := v.Apply(cryptorand.Text(), change)
+		if err != nil {
+			return nil, err
+		}
+		// It builds on the newest config that is left, or a survivor would refuse it.
+		for _, p := range v.Peers.All() {
+			if !next.Serves(p.ID) {
+				continue
+			} else if err := r.fetch(ctx, p, v.Version); err != nil {
+				return nil, wire.Fail(wire.Code_UNAVAILABLE, "every member that stays must answer: %v", err)
+			}
+		}
+		if r.View() == v {
+			return next, r.publish(ctx, next)
 		}
 	}
-	next, err := r.View().Apply(cryptorand.Text(), change)
-	if err != nil {
-		return nil, err
-	}
-	return next, r.publish(ctx, next)
 }
 
 // finishRounds decides a value that this acceptor has been left holding, so
