@@ -30,13 +30,15 @@ type cellReader struct {
 	delimiter, blank string
 	noQuotes         bool
 	row              bytes.Reader
+	buffered         bufio.Reader // csv's, over row
 	csv              *csv.Reader
 }
 
 func newCellReader(text *bufio.Reader, d dialect) *cellReader {
 	c := &cellReader{delimiter: string(d.delimiter), blank: string(d.delimiter) + whitespace, noQuotes: d.noQuotes}
 	c.lines = lineReader{r: text, fits: func(text, piece []byte) bool { return len(text)+len(piece) <= maxRowBytes }}
-	c.csv = csv.NewReader(&c.row)
+	c.buffered.Reset(&c.row)
+	c.csv = csv.NewReader(&c.buffered)
 	c.csv.Comma, c.csv.TrimLeadingSpace, c.csv.FieldsPerRecord, c.csv.ReuseRecord = d.delimiter, d.spaced, -1, true
 	return c
 }
@@ -59,7 +61,7 @@ func (c *cellReader) next() (cells []string, line int, err error) {
 }
 
 func (c *cellReader) split() ([]string, error) {
-	quoted := !c.noQuotes && c.opensQuote()
+	quoted := c.opensQuote()
 	for counted, quotes := 0, 0; quoted; {
 		quotes += bytes.Count(c.lines.text[counted:], []byte(`"`))
 		if counted = len(c.lines.text); quotes%2 == 0 {
@@ -71,18 +73,19 @@ func (c *cellReader) split() ([]string, error) {
 			return nil, err
 		}
 	}
-	text := c.lines.text
+	text := c.text()
 	if !utf8.Valid(text) {
 		return nil, errNotUTF8
 	}
-	if c.tooWide(quoted) {
+	if len(text) >= maxColumns && c.countUnquoted(c.delimiter) >= maxColumns {
 		return nil, fmt.Errorf("the row has more than %d cells", maxColumns)
 	}
 	// Many programs write tabs with no quoting, so there 5" is just a cell.
 	if c.noQuotes || !quoted && c.delimiter == "\t" {
-		return strings.Split(strings.TrimRight(string(text), "\r\n"), c.delimiter), nil
+		return strings.Split(string(text), c.delimiter), nil
 	}
 	c.row.Reset(text)
+	c.buffered.Reset(&c.row) // a bad row may have left some of its lines unread
 	cells, err := c.csv.Read()
 	if _, ok := errors.AsType[*csv.ParseError](err); ok {
 		err = fmt.Errorf(`cell %d has a stray or unclosed quote; put the cell in quotes and double those inside it, or pass --no-quotes if quotes mean nothing in this file`, len(cells)+1)
@@ -92,6 +95,9 @@ func (c *cellReader) split() ([]string, error) {
 
 // opensQuote reports whether a cell of the current line starts with a quote.
 func (c *cellReader) opensQuote() bool {
+	if c.noQuotes {
+		return false
+	}
 	for before := range bytes.SplitAfterSeq(c.lines.text, []byte(`"`)) {
 		before, quote := bytes.CutSuffix(before, []byte(`"`))
 		if c.csv.TrimLeadingSpace {
@@ -104,18 +110,20 @@ func (c *cellReader) opensQuote() bool {
 	return c.lines.text[0] == '"'
 }
 
-func (c *cellReader) tooWide(quoted bool) bool {
-	if len(c.lines.text) < maxColumns {
-		return false
-	}
-	delimiters, inside := 0, false
-	for part := range bytes.SplitSeq(c.lines.text, []byte(`"`)) {
+// text is the current row without its line end, which is CR CR LF where a program
+// has written CRLF to a text file on Windows.
+func (c *cellReader) text() []byte { return bytes.TrimRight(c.lines.text, "\r\n") }
+
+// countUnquoted counts how often the current row has s outside quotes.
+func (c *cellReader) countUnquoted(s string) (n int) {
+	quoted, inside := c.opensQuote(), false
+	for part := range bytes.SplitSeq(c.text(), []byte(`"`)) {
 		if !inside {
-			delimiters += bytes.Count(part, []byte(c.delimiter))
+			n += bytes.Count(part, []byte(s))
 		}
 		inside = quoted && !inside
 	}
-	return delimiters >= maxColumns
+	return n
 }
 
 func isBlank(cell string) bool { return strings.TrimSpace(cell) == "" }

@@ -92,7 +92,7 @@ func headRows(head []byte, d dialect, o ReadOptions) (rows []header, unread erro
 		for _, name := range names {
 			h.names = append(h.names, strings.TrimSpace(name))
 		}
-		h.spaced = d.spaced && len(names) > 1 && bytes.Count(cells.lines.text, []byte(cells.delimiter+" ")) >= len(names)-1
+		h.spaced = d.spaced && len(names) > 1 && cells.countUnquoted(cells.delimiter+" ") >= len(names)-1
 		if h.key = findName(h.names, strings.TrimSpace(o.Key)); h.key < 0 {
 			rows = append(rows, h)
 			continue

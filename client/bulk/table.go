@@ -29,7 +29,7 @@ type table struct {
 // openTable reads text, which starts with head, through its header.
 func openTable(text *bufio.Reader, head []byte, o ReadOptions) (*table, error) {
 	if endsLinesWithCR(head) {
-		text, head = bufio.NewReaderSize(crReader{text}, chunkBytes), bytes.ReplaceAll(head, []byte("\r"), []byte("\n"))
+		text, head = bufio.NewReaderSize(&crReader{r: text}, chunkBytes), new(crReader).convert(bytes.Clone(head))
 	}
 	h, err := findHeader(head, o)
 	if err != nil {
@@ -50,6 +50,9 @@ func openTable(text *bufio.Reader, head []byte, o ReadOptions) (*table, error) {
 	names, _, err := t.cells.next()
 	if err == nil && !t.isHeader(names) {
 		err = fmt.Errorf("the header does not end within the first %d KiB", headBytes>>10)
+	} else if err == nil && t.cells.countUnquoted("\r") > 0 {
+		// The rows would pass for names of columns.
+		err = errors.New("the header ends with CR alone, unlike the first line; save the file with one kind of line end")
 	}
 	if err != nil {
 		return nil, atLine(h.line, err)
@@ -60,8 +63,11 @@ func openTable(text *bufio.Reader, head []byte, o ReadOptions) (*table, error) {
 	return t, nil
 }
 
+// isHeader looks past a byte order mark, which each of several joined files may have.
 func (t *table) isHeader(cells []string) bool {
-	return slices.EqualFunc(cells, t.names, func(cell, name string) bool { return strings.TrimSpace(cell) == name })
+	return slices.EqualFunc(cells, t.names, func(cell, name string) bool {
+		return strings.TrimSpace(cell) == name || strings.TrimSpace(strings.TrimPrefix(cell, "\ufeff")) == name
+	})
 }
 
 func (t *table) next() (client.Row, int, error) {

@@ -60,21 +60,38 @@ func (l *lineReader) extend() error {
 	}
 }
 
-// endsLinesWithCR reports whether text is as Excel for the Mac saves it.
+// endsLinesWithCR reports whether text is as Excel for the Mac saves it. Another
+// program may have added lines since, with other ends.
 func endsLinesWithCR(text []byte) bool {
 	end := bytes.IndexAny(text, "\r\n")
-	return end >= 0 && text[end] == '\r' && !bytes.Contains(text, []byte("\r\n"))
+	if end < 0 || bytes.HasPrefix(bytes.TrimLeft(text[end:], "\r"), []byte("\n")) {
+		return false
+	}
+	mayBeInCell := bytes.Count(text[:end], []byte(`"`))%2 == 1
+	return !mayBeInCell || !bytes.Contains(text, []byte("\r\n"))
 }
 
-// A crReader turns each CR into LF.
-type crReader struct{ r io.Reader }
+// A crReader turns each CR, or CRLF, into LF.
+type crReader struct {
+	r       io.Reader
+	afterCR bool
+}
 
-func (c crReader) Read(p []byte) (int, error) {
+func (c *crReader) Read(p []byte) (int, error) {
 	n, err := c.r.Read(p)
-	for i, b := range p[:n] {
+	return len(c.convert(p[:n])), err
+}
+
+// convert works in place.
+func (c *crReader) convert(text []byte) []byte {
+	out := text[:0]
+	for _, b := range text {
 		if b == '\r' {
-			p[i] = '\n'
+			out = append(out, '\n')
+		} else if b != '\n' || !c.afterCR {
+			out = append(out, b)
 		}
+		c.afterCR = b == '\r'
 	}
-	return n, err
+	return out
 }
