@@ -18,8 +18,9 @@ const (
 )
 
 var (
-	errNoSession = errors.New("the session is unknown or has expired; log in again")
-	errCartFull  = fmt.Errorf("a cart holds at most %d items", maxCartItems)
+	errNoSession  = errors.New("the session is unknown or has expired; log in again")
+	errCartFull   = fmt.Errorf("a cart holds at most %d items", maxCartItems)
+	errOutOfSight = fmt.Errorf("%w: the item is not in the part of the cart that can be reached; try again later", client.ErrUnavailable)
 )
 
 type cart struct {
@@ -90,7 +91,7 @@ func (s *shop) cart(ctx context.Context, user string) (cart, error) {
 }
 
 func (s *shop) add(ctx context.Context, user, item string) (cart, error) {
-	return s.change(ctx, user, func(c *cart) error {
+	return s.change(ctx, user, func(c *cart, _ client.Level) error {
 		if c.Items.Len() >= maxCartItems && !c.Items.Has(item) {
 			return errCartFull
 		}
@@ -99,15 +100,22 @@ func (s *shop) add(ctx context.Context, user, item string) (cart, error) {
 	})
 }
 
+// remove cancels only the adds that it sees. At Any, a cart without the item may
+// just be out of date, and the item would be back once the network heals.
 func (s *shop) remove(ctx context.Context, user, item string) (cart, error) {
-	return s.change(ctx, user, func(c *cart) error {
+	return s.change(ctx, user, func(c *cart, level client.Level) error {
+		if level == client.Any && !c.Items.Has(item) {
+			return errOutOfSight
+		}
 		c.Items.Remove(item)
 		return nil
 	})
 }
 
-func (s *shop) change(ctx context.Context, user string, change func(*cart) error) (cart, error) {
-	return orAny(func(level client.Level) (cart, error) { return s.carts.Update(ctx, "cart/"+user, change, level) })
+func (s *shop) change(ctx context.Context, user string, change func(*cart, client.Level) error) (cart, error) {
+	return orAny(func(level client.Level) (cart, error) {
+		return s.carts.Update(ctx, "cart/"+user, func(c *cart) error { return change(c, level) }, level)
+	})
 }
 
 func (s *shop) like(ctx context.Context, item string) (likes int64, err error) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/shoal/shoal/chaos"
 	"github.com/shoal/shoal/chaos/nemesis"
+	"github.com/shoal/shoal/client"
 )
 
 // A browser talks to the copy of the shop that runs beside one node.
@@ -86,6 +87,26 @@ func TestACartLosesNoAddedItemAndRevivesNoRemovedOneAcrossAPartition(t *testing.
 	})
 }
 
+func TestASideThatCannotSeeAnItemDoesNotSayThatItRemovedIt(t *testing.T) {
+	chaos.Run(t, chaos.Config{Nodes: 4}, func(t *testing.T, c *chaos.Cluster) {
+		outsider := c.Others(c.Owners("default", "cart/ann")...)
+		phone := logIn(t, c, outsider[0], "ann")
+		phone.want("DELETE /cart/jam", `[]`)
+		phone.want("PUT /cart/tea", `["tea"]`)
+
+		c.Partition(outsider)
+		time.Sleep(10 * time.Second)
+		phone = logIn(t, c, outsider[0], "ann")
+		phone.do("DELETE /cart/tea", http.StatusServiceUnavailable)
+		phone.want("PUT /cart/milk", `["milk"]`)
+		phone.want("DELETE /cart/milk", `[]`)
+
+		c.Heal()
+		c.Converge()
+		phone.want("GET /cart", `["tea"]`)
+	})
+}
+
 func TestACartKeepsItsPromisesUnderRandomFaults(t *testing.T) {
 	const nodes = 5
 	chaos.Run(t, chaos.Config{Nodes: nodes}, func(t *testing.T, c *chaos.Cluster) {
@@ -107,7 +128,7 @@ func TestACartKeepsItsPromisesUnderRandomFaults(t *testing.T) {
 					item, kept[i] = kept[i][0], kept[i][1:]
 					// A removal promises nothing about an item that its side has not seen.
 					var seen bool
-					_, err = s.change(ctx, "ann", func(c *cart) error {
+					_, err = s.change(ctx, "ann", func(c *cart, _ client.Level) error {
 						seen = c.Items.Has(item)
 						c.Items.Remove(item)
 						return nil
