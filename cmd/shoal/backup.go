@@ -39,11 +39,8 @@ It needs every member and admin rights, unless --degraded is given.`,
 // covers every bucket at a level of its own.
 func forWholeCluster(cmd *cobra.Command) *cobra.Command {
 	cmd.ValidArgsFunction = nil // the shell completes file names
-	bucket := cmd.Flag("bucket")
-	bucket.Usage, bucket.DefValue = "only the bucket with this `name`", ""
-	for _, name := range []string{"level", "r", "w", "sloppy"} {
-		cmd.Flag(name).Hidden = true
-	}
+	bucket := keyless(cmd).Flag("bucket")
+	bucket.Usage, bucket.DefValue, bucket.Hidden = "only the bucket with this `name`", "", false
 	return cmd
 }
 
