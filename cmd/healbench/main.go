@@ -1,6 +1,7 @@
 // Healbench measures how a three-node Shoal cluster of real processes heals:
 // what it costs at rest, how quickly it repairs a small difference, and how a
-// member catches up. It also measures a join. It needs Linux, and an otherwise idle machine.
+// member catches up. It also measures a join and a query. It needs Linux, and an
+// otherwise idle machine.
 //
 //	go build -o shoal ./cmd/shoal && go run ./cmd/healbench --shoal ./shoal
 package main
@@ -21,7 +22,7 @@ import (
 func main() {
 	binary := flag.String("shoal", "./shoal", "the shoal `program`")
 	dir := flag.String("data", "/var/tmp", "the `directory` under which the nodes keep their data")
-	only := flag.String("only", "idle,repair,catchup,loaded,join", "the `measurements` to make")
+	only := flag.String("only", "idle,repair,catchup,loaded,join,query", "the `measurements` to make")
 	scale := flag.Float64("scale", 1, "a `factor` for every count and duration")
 	flag.Parse()
 	debug.SetGCPercent(800) // the driver shares its cores with the nodes
@@ -41,9 +42,10 @@ func run(ctx context.Context, b bench, names []string) error {
 		"catchup": b.catchUp,
 		"loaded":  b.catchUpUnderLoad,
 		"join":    b.join,
+		"query":   b.query,
 	}
 	if i := slices.IndexFunc(names, func(name string) bool { return measurements[name] == nil }); i >= 0 {
-		return fmt.Errorf("unknown measurement %q: choose from idle, repair, catchup, loaded and join", names[i])
+		return fmt.Errorf("unknown measurement %q: choose from idle, repair, catchup, loaded, join and query", names[i])
 	}
 	for _, name := range names {
 		if err := measurements[name](ctx); err != nil {

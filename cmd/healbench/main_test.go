@@ -13,10 +13,10 @@ func TestEveryMeasurementRunsAtASmallScale(t *testing.T) {
 	if output, err := exec.Command("go", "build", "-o", b.binary, "../shoal").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	if err := run(t.Context(), b, []string{"idle", "repair", "catchup", "loaded", "join"}); err != nil {
+	if err := run(t.Context(), b, []string{"idle", "repair", "catchup", "loaded", "join", "query"}); err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{"of a core", "10 records moved", "catch-up on 1000 writes: written", "x normal", "1.00x the least possible", "join of a fifth"} {
+	for _, want := range []string{"of a core", "10 records moved", "catch-up on 1000 writes: written", "x normal", "1.00x the least possible", "join of a fifth", "5000 JSON rows in 100 groups, by a query"} {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("the output lacks %q:\n%s", want, &out)
 		}

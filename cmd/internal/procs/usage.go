@@ -61,6 +61,16 @@ func PeakBytes(pid int) (int64, error) {
 	return kib << 10, err
 }
 
+// ReadBytes is how much a process has read so far, from sockets and from files
+// that are not mapped (rchar).
+func ReadBytes(pid int) (bytes int64, err error) {
+	counts, err := procFileAfter(pid, "io", "rchar:")
+	if err == nil {
+		_, err = fmt.Sscan(counts, &bytes)
+	}
+	return bytes, err
+}
+
 // procFileAfter returns what follows the last marker in one of a process's files.
 func procFileAfter(pid int, file, marker string) (string, error) {
 	path := fmt.Sprintf("/proc/%d/%s", pid, file)
