@@ -298,3 +298,18 @@ func TestInterruptedSalvageLeavesNoCopy(t *testing.T) {
 		}
 	})
 }
+
+// A key that is damaged hashes to some other partition than its own.
+func TestAScanOfSomePartitionsMeetsEveryDamagedKey(t *testing.T) {
+	inBubble(t, 0, func(t *testing.T, r *rig) {
+		const name, value = "a name of its own", "a value of its own"
+		r.put(store.Key{Bucket: 1, Name: name}, []byte(value))
+		flip(t, r.oneTable(), func(data []byte) int {
+			before, _, _ := bytes.Cut(data, []byte(value))
+			return bytes.LastIndex(before, []byte(name)) + 5 // not its key in the index
+		})
+		_, err := drain(r.ScanPartitions(1, "", "", ring.Set{}))
+		wantErr(t, err, store.ErrCorrupt)
+		r.wantDamage(nil)
+	})
+}

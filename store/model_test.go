@@ -173,6 +173,12 @@ func (m *model) scan(t *rapid.T) {
 	checkItems(t, m.Scan(in.Space, in.Bucket, prefix, after), m.sorted(func(k store.Key) bool {
 		return k.Space == in.Space && k.Bucket == in.Bucket && strings.HasPrefix(k.Name, prefix) && k.Name > after
 	}))
+	from := ring.Partition(rapid.IntRange(0, ring.Partitions).Draw(t, "from"))
+	partitions := ring.Range(from, from+ring.Partitions/2)
+	checkItems(t, m.ScanPartitions(in.Bucket, prefix, after, partitions), m.sorted(func(k store.Key) bool {
+		p, _ := ring.Locate(k.Name)
+		return k.Space == store.Records && k.Bucket == in.Bucket && strings.HasPrefix(k.Name, prefix) && k.Name > after && partitions.Has(p)
+	}))
 }
 
 func (m *model) leaf(t *rapid.T) {

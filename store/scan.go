@@ -23,6 +23,23 @@ const (
 // A damaged record yields ErrCorrupt in its place, and the caller may go on.
 // Damage that names no key ends the range, as any other error does.
 func (s *Store) Scan(space Space, bucket uint32, prefix, after string) iter.Seq2[Item, error] {
+	return s.scan(space, bucket, prefix, after, nil)
+}
+
+// ScanPartitions is Scan over the Records in some partitions. It passes over the
+// others at a fraction of the cost.
+func (s *Store) ScanPartitions(bucket uint32, prefix, after string, partitions ring.Set) iter.Seq2[Item, error] {
+	return func(yield func(Item, error) bool) {
+		for item, err := range s.scan(Records, bucket, prefix, after, &partitions) {
+			if p, _ := ring.Locate(item.Key.Name); (err != nil || partitions.Has(p)) && !yield(item, err) {
+				return
+			}
+		}
+	}
+}
+
+// scan may leave out what is not in only, unless that is nil.
+func (s *Store) scan(space Space, bucket uint32, prefix, after string, only *ring.Set) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
 		if err := (Key{Space: space}).check(); err != nil {
 			yield(Item{}, err)
@@ -33,7 +50,7 @@ func (s *Store) Scan(space Space, bucket uint32, prefix, after string) iter.Seq2
 		}
 		start := string(Key{space, bucket, prefix}.appendID(nil))
 		from := max(start, successor(start[:disk.IDPrefixSize]+after))
-		s.walk(start, from, false, yield)
+		s.walk(start, from, false, only, yield)
 	}
 }
 
@@ -42,7 +59,7 @@ func (s *Store) Scan(space Space, bucket uint32, prefix, after string) iter.Seq2
 func (s *Store) Leaf(p ring.Partition, l ring.Leaf) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
 		prefix := disk.LeafPrefix(p, l)
-		s.walk(prefix, prefix, true, yield)
+		s.walk(prefix, prefix, true, nil, yield)
 	}
 }
 
@@ -50,7 +67,7 @@ func (s *Store) Leaf(p ring.Partition, l ring.Leaf) iter.Seq2[Item, error] {
 func (s *Store) Partition(p ring.Partition) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
 		prefix := disk.PartitionPrefix(p)
-		s.walk(prefix, prefix, true, yield)
+		s.walk(prefix, prefix, true, nil, yield)
 	}
 }
 
@@ -59,7 +76,7 @@ func successor(key string) string { return key + "\x00" }
 
 // walk yields the records behind the keys that begin with prefix and are not
 // below from. Those are index keys if index is set.
-func (s *Store) walk(prefix, from string, index bool, yield func(Item, error) bool) {
+func (s *Store) walk(prefix, from string, index bool, only *ring.Set, yield func(Item, error) bool) {
 	visit := func(row disk.Row) bool {
 		item, err := s.resolve(row)
 		if err != nil {
@@ -79,7 +96,7 @@ func (s *Store) walk(prefix, from string, index bool, yield func(Item, error) bo
 		}
 		return true
 	}
-	for row, err := range s.rows(nil, prefix, from) {
+	for row, err := range s.rows(nil, prefix, from, only) {
 		if err != nil {
 			yield(Item{}, err)
 			return
@@ -92,14 +109,14 @@ func (s *Store) walk(prefix, from string, index bool, yield func(Item, error) bo
 }
 
 // rows yields Badger's rows from v or, if v is nil, from the view of the moment.
-func (s *Store) rows(v *disk.View, prefix, from string) iter.Seq2[disk.Row, error] {
+func (s *Store) rows(v *disk.View, prefix, from string, only *ring.Set) iter.Seq2[disk.Row, error] {
 	return func(yield func(disk.Row, error) bool) {
 		for limit := firstRunRows; ; limit = min(4*limit, maxRunRows) {
 			if err := s.usable(); err != nil {
 				yield(disk.Row{}, err)
 				return
 			}
-			run, err := s.db.List(v, prefix, from, limit)
+			run, last, err := s.db.List(v, prefix, from, limit, only)
 			if err != nil {
 				yield(disk.Row{}, s.met(err, ""))
 				return
@@ -109,10 +126,10 @@ func (s *Store) rows(v *disk.View, prefix, from string) iter.Seq2[disk.Row, erro
 					return
 				}
 			}
-			if len(run) < limit {
+			if last == "" {
 				return
 			}
-			from = successor(run[limit-1].Key)
+			from = successor(last)
 		}
 	}
 }

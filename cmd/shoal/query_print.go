@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"encoding/csv"
+	"fmt"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -164,9 +165,9 @@ func (p *tablePrinter) flush(columns []string) error {
 	for _, line := range p.held {
 		last := len(line) - 1
 		for i, cell := range line[:last] {
-			p.out.WriteString(cell + strings.Repeat(" ", max(p.widths[i]-utf8.RuneCountInString(cell), 0)+2))
+			fmt.Fprintf(p.out, "%-*s  ", p.widths[i], cell)
 		}
-		p.out.WriteString(line[last] + "\n")
+		fmt.Fprintln(p.out, line[last])
 	}
 	p.held = p.held[:0]
 	return p.out.Flush()

@@ -39,8 +39,9 @@ func (r *Runner) freshen(ctx context.Context, view *roster.View, placement *ring
 	shortfall := func(answers map[ring.ID]coord.Standing) (ring.Set, *wire.Failure) {
 		return r.coord.Shortfall(view, placement, level, partitions, answers)
 	}
+	listed := slices.Collect(partitions.All())
 	rest := slices.DeleteFunc(slices.Clone(view.Peers.All()), func(p *peer.Peer) bool {
-		return !slices.ContainsFunc(slices.Collect(partitions.All()), func(partition ring.Partition) bool { return placement.Owns(p.ID, partition) })
+		return !slices.ContainsFunc(listed, func(partition ring.Partition) bool { return placement.Owns(p.ID, partition) })
 	})
 	link.Rank(rest, peer.LinkOf)
 	askNext := func() ring.ID {

@@ -10,7 +10,6 @@ import (
 	"github.com/shoal/shoal/node/internal/cluster"
 	"github.com/shoal/shoal/node/internal/query/eval"
 	"github.com/shoal/shoal/ring"
-	"github.com/shoal/shoal/store"
 )
 
 const (
@@ -78,16 +77,13 @@ func (r *Runner) evaluate(ctx context.Context, q *wire.QueryRequest, bucket *clu
 	if f != nil {
 		return nil, f
 	}
-	pace, until, partitions := r.coord.Pool.Pacer(), time.Now().Add(stepTime), ring.Set(step.Partitions)
+	pace, until := r.coord.Pool.Pacer(), time.Now().Add(stepTime)
 	var keys, rested int64
-	for item, err := range r.coord.Store.Scan(store.Records, bucket.ID, string(q.Prefix), string(step.After)) {
+	for item, err := range r.coord.Store.ScanPartitions(bucket.ID, string(q.Prefix), string(step.After), ring.Set(step.Partitions)) {
 		if err != nil {
 			return nil, err
 		}
 		key := item.Key.Name
-		if p, _ := ring.Locate(key); !partitions.Has(p) {
-			continue
-		}
 		value, conflict, f := r.coord.Latest(bucket, key, item.Record)
 		if value != nil {
 			f = e.Add(key, value.Data, conflict)

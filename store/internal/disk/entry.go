@@ -144,5 +144,5 @@ func unseal(id, stored []byte) Entry {
 
 // vouches reports whether a stored record, damaged or not, was written for id.
 func vouches(id, stored []byte) bool {
-	return len(stored) > trailerSize && string(stored[len(stored)-trailerSize:][:4]) == string(idChecksum(id))
+	return len(stored) > trailerSize && binary.LittleEndian.Uint32(stored[len(stored)-trailerSize:]) == crc32.Checksum(id, castagnoli)
 }

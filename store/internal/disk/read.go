@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"github.com/dgraph-io/badger/v4"
+
+	"github.com/shoal/shoal/ring"
 )
 
 // Get returns the entry for id in v, or in the present view if v is nil. It is
@@ -60,31 +62,60 @@ type Row struct {
 	Version uint64
 }
 
-// List returns up to limit rows whose keys begin with prefix and are not below
-// from, in order. They come from v, or from the present view if v is nil.
-func (db *DB) List(v *View, prefix, from string, limit int) (rows []Row, err error) {
+// List looks at up to limit keys that begin with prefix and are not below from,
+// and returns their rows in order, and the last key unless there are no more.
+// They come from v, or from the present view if v is nil. Given some partitions,
+// it leaves out the sound records of the others.
+func (db *DB) List(v *View, prefix, from string, limit int, only *ring.Set) (rows []Row, last string, err error) {
 	err = db.read(v, func(v *View) error {
 		it := v.txn.NewIterator(badger.IteratorOptions{Prefix: []byte(prefix)})
 		defer it.Close()
+		seen, previous := 0, []byte(from)
 		for it.Seek([]byte(from)); it.Valid(); it.Next() {
-			row, err := readRow(it.Item())
-			if err != nil {
-				return err
+			item := it.Item()
+			if order := bytes.Compare(item.Key(), previous); order < 0 || seen > 0 && order == 0 {
+				return &Fault{Cause: fmt.Errorf("the key %q is out of order", item.Key())}
 			}
-			if row.Key < from || len(rows) > 0 && row.Key == from {
-				return &Fault{Cause: fmt.Errorf("the key %q is out of order", row.Key)}
+			seen, previous = seen+1, append(previous[:0], item.Key()...)
+			if only == nil || !isElsewhere(v.txn, item, only) {
+				row, err := readRow(item)
+				if err != nil {
+					return err
+				}
+				if rows == nil {
+					rows = make([]Row, 0, limit)
+				}
+				row.Version = v.version
+				rows = append(rows, row)
 			}
-			if rows == nil {
-				rows = make([]Row, 0, limit)
-			}
-			row.Version, from = v.version, row.Key
-			if rows = append(rows, row); len(rows) == limit {
+			if seen == limit {
+				last = string(previous)
 				break
 			}
 		}
 		return nil
 	})
-	return rows, err
+	return rows, last, err
+}
+
+// isElsewhere reports whether a record is certainly outside some partitions. A
+// damaged key may have belonged in any.
+func isElsewhere(txn *badger.Txn, item *badger.Item, partitions *ring.Set) (sound bool) {
+	id := item.Key()
+	if len(id) < IDPrefixSize {
+		return false
+	}
+	if p, _ := ring.Locate(string(id[IDPrefixSize:])); partitions.Has(p) {
+		return false
+	}
+	if item.ValueSize() >= valueLogThreshold {
+		return indexed(txn, id)
+	}
+	err := item.Value(func(stored []byte) error {
+		sound = vouches(id, stored)
+		return nil
+	})
+	return sound && err == nil
 }
 
 func readRow(item *badger.Item) (Row, error) {

@@ -122,7 +122,7 @@ func (e *Evaluator) compile(r role, text string) (_ *expression, f *wire.Failure
 	checked, issues := env.Compile(x.text)
 	if problems := issues.Errors(); len(problems) > 0 {
 		first := problems[0]
-		problem := strings.Replace(first.Message, " (in container '')", "; an expression starts from key or value, as in value.n", 1)
+		problem := strings.Replace(first.Message, " (in container '')", "; write a field as value.NAME, and text in quotes", 1)
 		return nil, x.refuse(first.Location.Line(), first.Location.Column(), problem)
 	}
 	if t := checked.OutputType(); x.accepts != nil && t.Kind() != types.DynKind && !slices.Contains(x.accepts, t.Kind()) {

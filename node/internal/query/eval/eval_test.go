@@ -152,7 +152,7 @@ func TestABadQueryIsRefusedWithItsPlace(t *testing.T) {
 	}
 	for want, q := range map[string]*wire.QueryRequest{
 		"\n  value.n > > 5\n            ^":                       {Where: "value.n > > 5"},
-		"where, at 1:16: undeclared reference to 'n'; an expres": {Where: "value.e > 1 && n > 1"},
+		"where, at 1:16: undeclared reference to 'n'; write a f": {Where: "value.e > 1 && n > 1"},
 		"sum, at 2:3:":                       {Sum: list{"1 +\n  nope"}},
 		"it gives string, not true or false": {Where: "key"},
 		"it gives string, not a number":      {Avg: list{"key"}},
