@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"errors"
 	"math"
 	"math/big"
 
@@ -93,6 +94,10 @@ func (r *reduction) merge(as role, o *peerwire.Reduced) error {
 		var rest big.Float
 		if err := rest.GobDecode(o.Rest); err != nil {
 			return err
+		}
+		// Adding allocates by the exponent, which the other member only claims.
+		if exponent := rest.MantExp(nil); rest.IsInf() || max(exponent, -exponent) > exactBits {
+			return errors.New("a sum is out of range")
 		}
 		r.addRest(&rest)
 	}
