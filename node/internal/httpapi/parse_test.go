@@ -2,12 +2,14 @@ package httpapi
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/shoal/shoal/client/wire"
+	"github.com/shoal/shoal/ring"
 )
 
 func FuzzALinkLeadsBackToItsKey(f *testing.F) {
@@ -63,4 +65,30 @@ func TestEveryFailureHasItsStatus(t *testing.T) {
 	if p := problemOf(&wire.Failure{Code: wire.Code_QUOTA, RetryAfterMs: 1200}); p.status != 429 || p.retryAfterSec != 2 {
 		t.Errorf("a rate that is used up is %+v", p)
 	}
+}
+
+func FuzzARequestIsRoutedOrRefusedInRange(f *testing.F) {
+	f.Add("PUT", "/v1/kv/b/a%2Fb?w=2&ttl=1h&nosync&timeout=1s", "text/html;q=0.5")
+	f.Add("GET", "/v1/kv/b?prefix=%ff&limit=1000&level=any", "application/json, */*")
+	f.Add("POST", "/v1/kv/b/?key=..&incr=-1", "")
+	f.Add("GET", "/v1/query/b?sum=a&sum=b&count", "")
+	f.Add("HEAD", "/debug/pprof/profile?seconds=60", "")
+	f.Fuzz(func(t *testing.T, method, target, accept string) {
+		u, err := url.ParseRequestURI(target)
+		if err != nil {
+			return
+		}
+		c := call{w: httptest.NewRecorder(), r: &http.Request{Method: method, URL: u, Header: http.Header{"Accept": {accept}}}}
+		if p := c.route(); p != nil {
+			if c.fail(p); p.status/100 != 4 {
+				t.Errorf("%s %q got %d: %s", method, target, p.status, p.Message)
+			}
+			return
+		}
+		p := c.params
+		if p.limit > wire.MaxPageEntries || p.timeout > maxTimeout || p.count > ring.MaxN || min(p.limit, p.count, p.seconds, int(p.timeout)) < 0 ||
+			p.ttlMs != nil && wire.CheckTTL(*p.ttlMs) != nil {
+			t.Errorf("%q gave %+v", target, p)
+		}
+	})
 }
