@@ -222,6 +222,23 @@ func TestEveryGRPCMethodWithEveryCredential(t *testing.T) {
 	})
 }
 
+func TestAGRPCStreamThatIsOpenEndsWithItsToken(t *testing.T) {
+	onSite(t, func(t *testing.T, s *site) {
+		k := s.keyed(1, 1)
+		token, err := trust.ParseToken(k.token("app", client.TokenConfig{}, client.MayRead))
+		must(t, err)
+		stream, err := reflection.NewServerReflectionClient(k.conn(token.Caller().Dialer(k.desk.Dial))).ServerReflectionInfo(t.Context())
+		must(t, err)
+		list := func() error {
+			_ = stream.Send(&reflection.ServerReflectionRequest{MessageRequest: new(reflection.ServerReflectionRequest_ListServices)}) // Recv says why it failed
+			return errorOf(stream.Recv())
+		}
+		must(t, list())
+		must(t, errorOf(k.root.RevokeToken(t.Context(), "app")))
+		wantWords(t, list(), "Unauthenticated", "revoked")
+	})
+}
+
 func TestEveryMethodOfALinkWithEveryCredential(t *testing.T) {
 	type request struct {
 		method wire.Method

@@ -39,7 +39,7 @@ func tokenCreateCommand() *cobra.Command {
 shown again. It takes --key-file, or a token with the right admin.
 
 The rights:
-  read    get, scan, query, export, backup, inspect
+  read    get, scan, query, export, inspect, backup --degraded
   write   put, del, import; with read, also incr and writes with a version
   status  status, the metrics and the dashboard
   admin   everything or, with --bucket, everything to those buckets`,
