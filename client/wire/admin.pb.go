@@ -1954,9 +1954,11 @@ func (x *Counters) GetRecordsDropped() uint64 {
 }
 
 type InspectRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Bucket        string                 `protobuf:"bytes,1,opt,name=bucket,proto3" json:"bucket,omitempty"`
-	Key           []byte                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Bucket string                 `protobuf:"bytes,1,opt,name=bucket,proto3" json:"bucket,omitempty"`
+	Key    []byte                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	// If set, each value is cut to this many bytes.
+	ValueBytes    uint32 `protobuf:"varint,3,opt,name=value_bytes,json=valueBytes,proto3" json:"value_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2003,6 +2005,13 @@ func (x *InspectRequest) GetKey() []byte {
 		return x.Key
 	}
 	return nil
+}
+
+func (x *InspectRequest) GetValueBytes() uint32 {
+	if x != nil {
+		return x.ValueBytes
+	}
+	return 0
 }
 
 type Inspection struct {
@@ -2493,7 +2502,9 @@ type Copy_Version struct {
 	WrittenMs   int64                  `protobuf:"varint,5,opt,name=written_ms,json=writtenMs,proto3" json:"written_ms,omitempty"`
 	ExpiresMs   int64                  `protobuf:"varint,6,opt,name=expires_ms,json=expiresMs,proto3" json:"expires_ms,omitempty"`
 	// The value is one owner's part of a counter, in decimal.
-	Counter       bool `protobuf:"varint,7,opt,name=counter,proto3" json:"counter,omitempty"`
+	Counter bool `protobuf:"varint,7,opt,name=counter,proto3" json:"counter,omitempty"`
+	// The length of the whole value.
+	Size          uint32 `protobuf:"varint,8,opt,name=size,proto3" json:"size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2575,6 +2586,13 @@ func (x *Copy_Version) GetCounter() bool {
 		return x.Counter
 	}
 	return false
+}
+
+func (x *Copy_Version) GetSize() uint32 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
 }
 
 type Copy_ClockEntry struct {
@@ -2831,14 +2849,16 @@ const file_shoal_v1_admin_proto_rawDesc = "" +
 	"\rrecords_moved\x18\x0f \x01(\x04R\frecordsMoved\x12\x1d\n" +
 	"\n" +
 	"move_bytes\x18\x10 \x01(\x04R\tmoveBytes\x12'\n" +
-	"\x0frecords_dropped\x18\x11 \x01(\x04R\x0erecordsDropped\":\n" +
+	"\x0frecords_dropped\x18\x11 \x01(\x04R\x0erecordsDropped\"[\n" +
 	"\x0eInspectRequest\x12\x16\n" +
 	"\x06bucket\x18\x01 \x01(\tR\x06bucket\x12\x10\n" +
-	"\x03key\x18\x02 \x01(\fR\x03key\"R\n" +
+	"\x03key\x18\x02 \x01(\fR\x03key\x12\x1f\n" +
+	"\vvalue_bytes\x18\x03 \x01(\rR\n" +
+	"valueBytes\"R\n" +
 	"\n" +
 	"Inspection\x12\x1c\n" +
 	"\tpartition\x18\x01 \x01(\rR\tpartition\x12&\n" +
-	"\x06copies\x18\x02 \x03(\v2\x0e.shoal.v1.CopyR\x06copies\"\xe7\x03\n" +
+	"\x06copies\x18\x02 \x03(\v2\x0e.shoal.v1.CopyR\x06copies\"\xfb\x03\n" +
 	"\x04Copy\x12\x16\n" +
 	"\x06member\x18\x01 \x01(\tR\x06member\x12\x19\n" +
 	"\bhint_for\x18\x02 \x01(\tR\ahintFor\x12\x16\n" +
@@ -2846,7 +2866,7 @@ const file_shoal_v1_admin_proto_rawDesc = "" +
 	"\x06unsure\x18\x04 \x01(\bR\x06unsure\x12\x14\n" +
 	"\x05error\x18\x05 \x01(\tR\x05error\x122\n" +
 	"\bversions\x18\x06 \x03(\v2\x16.shoal.v1.Copy.VersionR\bversions\x12/\n" +
-	"\x05clock\x18\a \x03(\v2\x19.shoal.v1.Copy.ClockEntryR\x05clock\x1a\xca\x01\n" +
+	"\x05clock\x18\a \x03(\v2\x19.shoal.v1.Copy.ClockEntryR\x05clock\x1a\xde\x01\n" +
 	"\aVersion\x12\x10\n" +
 	"\x03dot\x18\x01 \x01(\tR\x03dot\x12\x1c\n" +
 	"\ttombstone\x18\x02 \x01(\bR\ttombstone\x12\x14\n" +
@@ -2856,7 +2876,8 @@ const file_shoal_v1_admin_proto_rawDesc = "" +
 	"written_ms\x18\x05 \x01(\x03R\twrittenMs\x12\x1d\n" +
 	"\n" +
 	"expires_ms\x18\x06 \x01(\x03R\texpiresMs\x12\x18\n" +
-	"\acounter\x18\a \x01(\bR\acounter\x1a4\n" +
+	"\acounter\x18\a \x01(\bR\acounter\x12\x12\n" +
+	"\x04size\x18\b \x01(\rR\x04size\x1a4\n" +
 	"\n" +
 	"ClockEntry\x12\x10\n" +
 	"\x03dot\x18\x01 \x01(\tR\x03dot\x12\x14\n" +

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -40,20 +41,21 @@ func (a *Admin) OwnCopies(_ context.Context, q *wire.InspectRequest) (*wire.Insp
 		if err != nil {
 			return nil, err
 		}
-		out.Copies = append(out.Copies, describe(&wire.Copy{Member: a.Self.Name, Unsure: !sure}, item.Record))
+		out.Copies = append(out.Copies, describe(&wire.Copy{Member: a.Self.Name, Unsure: !sure}, item.Record, q))
 	}
 	hints, err := a.Hints.Find(handoff.Key{Bucket: k.Bucket, Name: k.Name}, owners)
 	for _, h := range hints {
 		target, _ := a.Roster.Config().Member(h.Target)
-		out.Copies = append(out.Copies, describe(&wire.Copy{Member: a.Self.Name, HintFor: target.Name, Sealed: h.Sealed}, h.Record))
+		out.Copies = append(out.Copies, describe(&wire.Copy{Member: a.Self.Name, HintFor: target.Name, Sealed: h.Sealed}, h.Record, q))
 	}
 	return out, err
 }
 
-func describe(c *wire.Copy, r vclock.Record) *wire.Copy {
+func describe(c *wire.Copy, r vclock.Record, q *wire.InspectRequest) *wire.Copy {
 	for _, v := range r.Versions {
+		size := uint32(len(v.Value))
 		c.Versions = append(c.Versions, &wire.Copy_Version{Dot: v.Dot.String(), Tombstone: v.Kind == vclock.Tombstone, Counter: v.Kind == vclock.Counter,
-			Value: v.Value, ContentType: v.ContentType, WrittenMs: int64(v.Written), ExpiresMs: int64(v.Expires)})
+			Value: v.Value[:min(size, cmp.Or(q.ValueBytes, size))], Size: size, ContentType: v.ContentType, WrittenMs: int64(v.Written), ExpiresMs: int64(v.Expires)})
 	}
 	for _, e := range r.Clock {
 		c.Clock = append(c.Clock, &wire.Copy_ClockEntry{Dot: vclock.Dot{Actor: e.Actor, Counter: e.Counter}.String(), Epoch: uint64(e.Epoch)})

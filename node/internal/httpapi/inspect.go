@@ -41,7 +41,7 @@ type version struct {
 func (c *call) inspect() *problem {
 	ctx, cancel := c.timed()
 	defer cancel()
-	found, err := c.member.Inspect(ctx, &wire.InspectRequest{Bucket: c.bucket, Key: []byte(c.key)})
+	found, err := c.member.Inspect(ctx, &wire.InspectRequest{Bucket: c.bucket, Key: []byte(c.key), ValueBytes: previewBytes + 1})
 	if err != nil {
 		return problemOf(wire.FailureOf(err, wire.Code_UNAVAILABLE))
 	}
@@ -73,6 +73,6 @@ func versionOf(v *wire.Copy_Version) version {
 	}
 	return version{
 		Dot: v.Dot, Counter: v.Counter, value: valueOf(v.Value[:end], v.ContentType, v.WrittenMs, v.ExpiresMs),
-		Bytes: len(v.Value), Truncated: end < len(v.Value),
+		Bytes: int(v.Size), Truncated: end < len(v.Value),
 	}
 }

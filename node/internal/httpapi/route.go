@@ -75,7 +75,7 @@ type tree struct {
 var trees = []tree{
 	{
 		root:   kvPath,
-		bucket: readOnly(onPrefix(grant.Read).gated(), (*call).list, "prefix", "after", "limit", "level", "r", "timeout"),
+		bucket: readOnly(onPrefix(grant.Read).gated(), (*call).list, "prefix", "after", "limit", "level", "r", "sloppy", "timeout"),
 		key: resource{
 			{method: http.MethodGet, access: onKey(grant.Read).gated(), serve: (*call).get, params: []string{"level", "r", "sloppy", "timeout", "key"}},
 			{method: http.MethodPut, access: onKey(grant.Write).gated(), serve: (*call).put, params: []string{"level", "w", "sloppy", "ttl", "nosync", "timeout", "key"}},
