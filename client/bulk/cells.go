@@ -36,7 +36,7 @@ type cellReader struct {
 
 func newCellReader(text *bufio.Reader, d dialect) *cellReader {
 	c := &cellReader{delimiter: string(d.delimiter), blank: string(d.delimiter) + whitespace, noQuotes: d.noQuotes}
-	c.lines = lineReader{r: text, fits: func(text, piece []byte) bool { return len(text)+len(piece) <= maxRowBytes }}
+	c.lines = lineReader{r: text, mostBlank: maxBlankLines, fits: func(text, piece []byte) bool { return len(text)+len(piece) <= maxRowBytes }}
 	c.buffered.Reset(&c.row)
 	c.csv = csv.NewReader(&c.buffered)
 	c.csv.Comma, c.csv.TrimLeadingSpace, c.csv.FieldsPerRecord, c.csv.ReuseRecord = d.delimiter, d.spaced, -1, true

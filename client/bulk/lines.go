@@ -23,7 +23,7 @@ const (
 // exportParser reads an export, whose lines have at most limit bytes.
 func exportParser(text *bufio.Reader, limit int) parser {
 	escapes := 0
-	lines := lineReader{r: text, fits: func(text, piece []byte) bool {
+	lines := lineReader{r: text, mostBlank: maxBlankLines, fits: func(text, piece []byte) bool {
 		if len(text) == 0 {
 			escapes = 0
 		}

@@ -1,6 +1,7 @@
 package bulk
 
 import (
+	"bufio"
 	"encoding/csv"
 	"fmt"
 	"io"
@@ -163,9 +164,8 @@ func TestEndlessInputIsRefusedEarly(t *testing.T) {
 		mostMiB                  int
 	}{
 		{"id", "id,a\n1,", "x", "line 2: the row has more than 12 MiB", 13},
-		{"id", "id,a\n1,\"", "some more text\n", "line 2: the row has more than 12 MiB, or a quote", 13},
+		{"id", "id,a\n1,\"", strings.Repeat("text ", 100) + "\n", "line 2: the row has more than 12 MiB, or a quote", 13},
 		{"id", "id,a\n" + strings.Repeat("x,", maxColumns), "\n", "line 2: the row has more than 16384 cells", 1},
-		{"id", "id,a\n", "\n", "blank lines in a row", 3},
 		{"id", "", "x", "no single column", 1},
 		{"id", "[\n{\"id\":\"", "x", "line 2: the object has more than 12 MiB", 13},
 		{"id", `{"id":1}`, " ", "more than 12 MiB", 13},
@@ -177,6 +177,23 @@ func TestEndlessInputIsRefusedEarly(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), c.want) || tail.read == c.mostMiB<<20 {
 			t.Errorf("%.20q and %q: got %.200v after %d bytes, want %q", c.start, c.repeat, err, tail.read, c.want)
 		}
+	}
+}
+
+func TestBlankLinesAreBounded(t *testing.T) {
+	most := maxBlankLines
+	if testing.Short() {
+		most = 100
+	}
+	cells := newCellReader(bufio.NewReader(strings.NewReader(strings.Repeat("\n", most-1)+"a\n"+strings.Repeat(",\n", most)+"b\n")), dialect{delimiter: ','})
+	if testing.Short() {
+		cells.lines.mostBlank = most
+	}
+	if _, line, err := cells.next(); err != nil || line != most {
+		t.Errorf("under the limit: line %d, error %v", line, err)
+	}
+	if _, _, err := cells.next(); err == nil || !strings.Contains(err.Error(), "blank lines in a row") {
+		t.Errorf("at the limit: got %v", err)
 	}
 }
 

@@ -19,7 +19,8 @@ var (
 // A lineReader reads numbered lines of bounded length. bufio.Scanner would
 // search a long line from its start after every read.
 type lineReader struct {
-	r *bufio.Reader
+	r         *bufio.Reader
+	mostBlank int // lines in a row
 	// fits is told of each piece that is about to join text.
 	fits func(text, piece []byte) bool
 	// text is the current line with its line end, or several after extend, and
@@ -30,13 +31,13 @@ type lineReader struct {
 
 // next moves to the next line that has a character which is not in blank.
 func (l *lineReader) next(blank string) error {
-	for range maxBlankLines {
+	for range l.mostBlank {
 		l.text = l.text[:0]
 		if err := l.extend(); err != nil || len(bytes.TrimLeft(l.text, blank)) > 0 {
 			return err
 		}
 	}
-	return fmt.Errorf("there are %d blank lines in a row; remove them", maxBlankLines)
+	return fmt.Errorf("there are %d blank lines in a row; remove them", l.mostBlank)
 }
 
 // extend adds a line to l.text, or returns io.EOF.
