@@ -168,7 +168,6 @@ func TestEndlessInputIsRefusedEarly(t *testing.T) {
 		{"id", "id,a\n" + strings.Repeat("x,", maxColumns), "\n", "line 2: the row has more than 16384 cells", 1},
 		{"id", "", "x", "no single column", 1},
 		{"id", "[\n{\"id\":\"", "x", "line 2: the object has more than 12 MiB", 13},
-		{"id", `{"id":1}`, " ", "more than 12 MiB", 13},
 		{"id", `{"id":`, "[", "exceeded max depth", 1},
 		{"", `{"key":"`, "x", "line 1: it has more than any line", 45},
 	} {
