@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/shoal/shoal/chaos"
 	"github.com/shoal/shoal/client"
 	"github.com/shoal/shoal/client/wire"
@@ -169,17 +171,27 @@ func TestQueriesEqualAPlainLoopWhileMembersChange(t *testing.T) {
 		}
 		w.Resume(2)
 
-		// Each change ends, and former owners drop their records, under an open query.
-		settleUnder := func(grouped bool, begin func()) {
-			w.slowLinks(400 * time.Millisecond)
-			w.checkAround(grouped, func() {
-				w.slowLinks(0)
-				begin()
-				w.Settle()
-			})
+		// One query follows another until the change is over, so some see the layout move.
+		w.slowLinks(50 * time.Millisecond)
+		for grouped := true; changing(); grouped = !grouped {
+			w.check(w.keys, question{above: -1 << 62, grouped: grouped}, nil)
 		}
-		w.Settle()
-		settleUnder(true, func() { w.BeginAdd() })
-		settleUnder(false, func() { w.BeginRemove(1) })
+	})
+}
+
+// A caller that does not read holds a query still, once the rows have filled the
+// stream. Meanwhile its owners hand over their partitions, and drop them.
+func TestAQueryOutlivesItsOwners(t *testing.T) {
+	inWorld(t, chaos.Config{Nodes: 2, N: 1}, 500, func(w *world) {
+		var keys list
+		for row, err := range w.keys.Query(w.t.Context(), wideRows()).Rows {
+			if must(w.t, err); keys == nil {
+				w.Add()
+			}
+			keys = append(keys, row.Key)
+		}
+		if diff := cmp.Diff(slices.Sorted(maps.Keys(w.model)), keys); diff != "" {
+			w.t.Errorf("(-written +found):\n%s", diff)
+		}
 	})
 }

@@ -141,3 +141,16 @@ func TestLongRowsComeInOrderPastASlowOwner(t *testing.T) {
 		}
 	})
 }
+
+func TestACallerThatStopsReadingLosesItsQuery(t *testing.T) {
+	inWorld(t, chaos.Config{Nodes: 1}, 300, func(w *world) {
+		var last error
+		stall := sync.OnceFunc(func() { time.Sleep(6 * time.Minute) })
+		for _, last = range w.keys.Query(w.t.Context(), wideRows()).Rows {
+			stall()
+		}
+		if !errors.Is(last, client.ErrUnavailable) || !strings.Contains(last.Error(), "none of its rows were read") {
+			w.t.Errorf("the last item was %v", last)
+		}
+	})
+}

@@ -184,3 +184,8 @@ func (w *world) checkSome(b *client.Bucket, options ...client.ReadOption) {
 		w.check(b, w.question(grouped), nil, options...)
 	}
 }
+
+// wideRows gives 40 kB for each key, so that a few hundred fill a stream.
+func wideRows() client.Query {
+	return client.Query{Select: list{fmt.Sprintf(`%q.replace("a", %[1]q)`, strings.Repeat("a", 200))}}
+}
