@@ -76,6 +76,10 @@ func enumerate(c Cluster, l Level) (down float64) {
 }
 
 func TestFiguresEqualAnEnumerationAndAgreeWithTheTally(t *testing.T) {
+	requests := 4000
+	if testing.Short() {
+		requests = 400
+	}
 	rapid.Check(t, func(rt *rapid.T) {
 		uptime := rapid.SampledFrom([]float64{0, 0.3, 0.5, 0.8, 0.9, 0.999999, 1})
 		c := Cluster{
@@ -87,7 +91,7 @@ func TestFiguresEqualAnEnumerationAndAgreeWithTheTally(t *testing.T) {
 		if want := enumerate(c, l); !near(got.Down, want) || !near(got.Up+got.Down, 1) {
 			rt.Fatalf("got %+v, want a Down of %v", got, want)
 		}
-		if s, err := c.SimulateServes(t.Context(), l, 4000, rand.New(rand.NewPCG(1, 2))); err != nil || !s.Agrees(got) {
+		if s, err := c.SimulateServes(t.Context(), l, requests, rand.New(rand.NewPCG(1, 2))); err != nil || !s.Agrees(got) {
 			rt.Fatalf("got %+v, but sampled %+v, %v", got, s, err)
 		}
 	})

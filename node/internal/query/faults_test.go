@@ -64,7 +64,11 @@ func (w *world) checkAround(grouped bool, fault func()) {
 func TestAFaultInTheMiddleChangesNothing(t *testing.T) {
 	inWorld(t, chaos.Config{Nodes: 4}, 800, func(w *world) {
 		w.slowLinks(150 * time.Millisecond)
-		for _, grouped := range []bool{false, true} {
+		kinds := []bool{false, true}
+		if testing.Short() {
+			kinds = kinds[w.random.IntN(2):][:1]
+		}
+		for _, grouped := range kinds {
 			began := time.Now()
 			w.checkAround(grouped, func() { w.Pause(2) })
 			if took := time.Since(began); took > 5*time.Second {

@@ -123,7 +123,10 @@ func TestAQueryEndsWithItsCallerAndAMemberRunsOnlySoMany(t *testing.T) {
 
 func TestLongRowsComeInOrderPastASlowOwner(t *testing.T) {
 	inWorld(t, chaos.Config{Nodes: 3, N: 1}, 0, func(w *world) {
-		const keys = 120
+		keys := 120
+		if testing.Short() {
+			keys = 12
+		}
 		for i := range keys {
 			must(w.t, w.keys.Put(w.t.Context(), fmt.Sprint(1000+i), []byte(`"`+strings.Repeat("a", 2000)+`"`)))
 		}
@@ -143,7 +146,7 @@ func TestLongRowsComeInOrderPastASlowOwner(t *testing.T) {
 }
 
 func TestACallerThatStopsReadingLosesItsQuery(t *testing.T) {
-	inWorld(t, chaos.Config{Nodes: 1}, 300, func(w *world) {
+	inWorld(t, chaos.Config{Nodes: 1}, 220, func(w *world) {
 		var last error
 		stall := sync.OnceFunc(func() { time.Sleep(6 * time.Minute) })
 		for _, last = range w.keys.Query(w.t.Context(), wideRows()).Rows {
