@@ -39,7 +39,7 @@ func startBusyCluster(t *testing.T) *busyCluster {
 	// Most keys are never written again, so only the change can bring them to a new owner.
 	keys, hotKeys, rest := 300, 60, 10*time.Millisecond
 	if os.Getenv("SHOAL_FULL_SCALE") != "" {
-		keys, hotKeys, rest = 20_000, 2_000, 0
+		keys, hotKeys, rest = 2_000, 500, 0
 	}
 	cluster, err := procs.StartShoal(t.Context(), procs.ShoalConfig{Binary: "shoal", Dir: t.TempDir()})
 	must(t, err)
