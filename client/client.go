@@ -35,6 +35,7 @@ type Client struct {
 	layout     atomic.Pointer[layout]
 	haveLayout chan struct{}                    // closed once layout is set
 	informant  atomic.Pointer[member]           // the last to tell of a newer layout
+	retiring   sync.WaitGroup                   // the links of members that have gone
 	newest     atomic.Pointer[wire.LayoutReply] // of any call, for its addresses
 	noLayout   atomic.Pointer[wire.Failure]
 	refusal    refusal

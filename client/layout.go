@@ -40,8 +40,9 @@ const (
 func (c *Client) followLayout() {
 	defer func() {
 		if l := c.layout.Load(); l != nil {
-			l.closeLinksNotIn(new(layout))
+			c.retireLinks(l, new(layout))
 		}
+		c.retiring.Wait()
 	}()
 	for retry := newBackoff(); ; {
 		f := c.fetchLayout()
@@ -101,7 +102,7 @@ func (c *Client) fetchLayout() *wire.Failure {
 	if first {
 		close(c.haveLayout)
 	}
-	old.closeLinksNotIn(next)
+	c.retireLinks(old, next)
 	return nil
 }
 
@@ -160,10 +161,12 @@ func (c *Client) newMember(cluster string, id ring.ID, name string) *member {
 	return m
 }
 
-func (l *layout) closeLinksNotIn(next *layout) {
-	for id, m := range l.byID {
+// retireLinks closes the links of old that next does not have. A member that has
+// left may still be answering what it was last asked.
+func (c *Client) retireLinks(old, next *layout) {
+	for id, m := range old.byID {
 		if next.byID[id] != m {
-			m.link.Close()
+			c.retiring.Go(func() { m.link.Retire(c.ctx) })
 		}
 	}
 }

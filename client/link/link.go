@@ -174,6 +174,24 @@ func (l *Link) Err() *wire.Failure {
 	return l.whyDown
 }
 
+// Retire is Close, but first waits until the open calls have ended, or ctx has.
+func (l *Link) Retire(ctx context.Context) {
+	defer l.Close()
+	for l.busy() {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(Tick):
+		}
+	}
+}
+
+func (l *Link) busy() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.calls) > 0
+}
+
 // Close fails every open call and waits for the link's goroutines.
 func (l *Link) Close() {
 	l.fail(closed, "the link is closed")
