@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"math/rand/v2"
+	"sync"
 	"time"
 
 	"github.com/shoal/shoal/client/wire"
@@ -13,17 +14,31 @@ import (
 // join asks the seeds to admit the node, for as long as it is blank. It never
 // founds a cluster: two nodes that each did would never become one.
 func (n *Node) join(ctx context.Context) {
+	// Each seed gets a head start on the next, so that usually only one proposes
+	// the change, and yet a silent one holds up nothing.
+	const headStart = 250 * time.Millisecond
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	for i, addr := range n.config.Join {
+		wg.Go(func() {
+			if work.Sleep(ctx, time.Duration(i)*headStart) == nil {
+				n.keepAsking(ctx, addr)
+			}
+		})
+	}
+}
+
+func (n *Node) keepAsking(ctx context.Context, addr string) {
 	const longestPause = time.Second
-	told := map[string]string{}
-	for pause := 50 * time.Millisecond; len(n.config.Join) > 0; pause = min(2*pause, longestPause) {
-		for _, addr := range n.config.Join {
-			if _, err := n.asMember(); err == nil {
-				return
-			}
-			if f := n.joinThrough(ctx, addr); f != nil && ctx.Err() == nil && told[addr] != f.Message {
-				told[addr] = f.Message
-				n.config.Logger.Warn("the node has not joined yet, and keeps trying", "through", addr, "error", f)
-			}
+	blank := func() bool {
+		_, err := n.asMember()
+		return err != nil
+	}
+	told := ""
+	for pause := 50 * time.Millisecond; blank(); pause = min(2*pause, longestPause) {
+		if f := n.joinThrough(ctx, addr); f != nil && ctx.Err() == nil && told != f.Message && blank() {
+			told = f.Message
+			n.config.Logger.Warn("the node has not joined yet, and keeps trying", "through", addr, "error", f)
 		}
 		if work.Sleep(ctx, pause/2+rand.N(pause)) != nil {
 			return
