@@ -82,10 +82,12 @@ type machine struct {
 	joins      bool // it is no founder, and is told of the other members
 
 	// Guarded by the cluster's lock.
-	disk     *simdisk.Disk
-	node     *node.Node // nil while stopped
-	paused   bool
-	admitted bool // some config has had its name
+	disk   *simdisk.Disk
+	node   *node.Node // nil while stopped
+	paused bool
+	// admitted says that the node is no longer blank, and dismissed that it knows
+	// it has been removed.
+	admitted, dismissed bool
 }
 
 func (m *machine) addr() string { return net.JoinHostPort(m.ip, "7420") }
@@ -163,7 +165,7 @@ func (c *Cluster) boot(i int) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	m.node = n
+	m.node, m.dismissed = n, m.dismissed || err != nil
 }
 
 // takeNode marks node i as stopped, and returns it or nil.

@@ -14,6 +14,7 @@
 // the network, the journal's disk and the wall clocks are simulated, through
 // the settings that any embedder of package node has.
 //
-// Nodes are numbered from 0, and named n0, n1 and so on. A method that cannot
+// Nodes are numbered from 0, and named n0, n1 and so on; one that is added
+// takes the next number. A method that cannot
 // do what it says fails the test, so call those from the test's goroutine.
 package chaos

@@ -131,6 +131,7 @@ func TestFillDisk(t *testing.T) {
 	onThree(t, func(t *testing.T, c *chaos.Cluster, b *client.Bucket) {
 		c.FillDisk(2)
 		wantError(t, b.Put(t.Context(), "k", []byte("longer"), client.All), client.ErrIndeterminate)
+		time.Sleep(time.Millisecond) // the refusal may come before the other owner has the write
 		wantHeld(t, c, "[[longer] [longer] [old]]")
 		c.FreeDisk(2)
 		c.Converge()

@@ -1,15 +1,10 @@
 package chaos
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"time"
 
-	"github.com/shoal/shoal/client"
-	"github.com/shoal/shoal/client/wire"
 	"github.com/shoal/shoal/node"
 )
 
@@ -58,11 +53,17 @@ func (c *Cluster) Remove(nodes ...int) {
 func (c *Cluster) BeginRemove(nodes ...int) {
 	c.t.Helper()
 	c.note("remove %v", nodes)
-	var names []string
 	for _, i := range nodes {
-		names = append(names, c.Name(i))
+		if c.Removed(i) {
+			c.t.Fatalf("chaos: %s has been removed already", c.Name(i))
+		}
 	}
-	c.mustOrder("remove "+strings.Join(names, ", "), removal(names...))
+	c.mustOrder(fmt.Sprint("remove ", nodes), c.removal(false, nodes...))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, i := range nodes {
+		c.all()[i].admitted = true // though it may have died before it heard of that
+	}
 }
 
 // Replace destroys node i with its whole data directory, puts a blank node in
@@ -79,7 +80,7 @@ func (c *Cluster) BeginReplace(i int) {
 	c.t.Helper()
 	c.note("replace %d", i)
 	c.renew(i)
-	c.mustOrder("replace "+c.Name(i), c.replacement(i))
+	c.mustOrder("replace "+c.Name(i), c.replacement(false, i))
 }
 
 // renew starts a blank node in the place of node i.
@@ -87,69 +88,10 @@ func (c *Cluster) renew(i int) {
 	c.t.Helper()
 	m := c.machine(i)
 	c.erase(i, m.dir)
-	m.joins = true
+	c.mu.Lock()
+	m.joins, m.admitted, m.dismissed = true, false, false
+	c.mu.Unlock()
 	c.boot(i)
-}
-
-// An order is what an operator asks of a cluster. It may be given again.
-type order func(context.Context, *client.Client) (*wire.Removal, error)
-
-func removal(names ...string) order {
-	inDoubt := false
-	return func(ctx context.Context, operator *client.Client) (*wire.Removal, error) {
-		r, err := operator.Remove(ctx, false, names...)
-		if inDoubt && errors.Is(err, client.ErrInvalid) { // an earlier try has taken effect
-			return nil, nil
-		}
-		inDoubt = inDoubt || errors.Is(err, client.ErrIndeterminate)
-		return r, err
-	}
-}
-
-func (c *Cluster) replacement(i int) order {
-	return func(ctx context.Context, operator *client.Client) (*wire.Removal, error) {
-		if c.status(i) != nil { // an earlier try has taken effect
-			return nil, nil
-		}
-		return operator.Replace(ctx, false, c.Name(i))
-	}
-}
-
-func (c *Cluster) mustOrder(what string, o order) {
-	c.t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), c.tempo.patience)
-	defer cancel()
-	if _, err := c.insist(ctx, o); err != nil {
-		c.t.Fatalf("chaos: cannot %s: %v", what, err)
-	}
-}
-
-// insist gives an order beside each running node in turn, until it is taken. The
-// removal is nil if the reply to that was lost.
-func (c *Cluster) insist(ctx context.Context, o order) (*wire.Removal, error) {
-	const patience, longestPause = 10 * time.Second, time.Second
-	last := errors.New("no node is running")
-	for turn, pause := 0, 20*time.Millisecond; ctx.Err() == nil; turn, pause = turn+1, min(2*pause, longestPause) {
-		c.survey() // so that a node is known to have been a member before it goes
-		if nodes, _ := c.active(); len(nodes) > 0 {
-			operator, err := c.dial(nodes[turn%len(nodes)])
-			if err != nil {
-				return nil, err
-			}
-			try, cancel := context.WithTimeout(ctx, patience)
-			r, err := o(try, operator)
-			cancel()
-			operator.Close()
-			if err == nil || errors.Is(err, client.ErrInvalid) {
-				return r, err
-			}
-			if ctx.Err() == nil {
-				last = err
-			}
-		}
-		time.Sleep(pause)
-	}
-	return nil, last
 }
 
 // Settle lets time pass until no change of members is open: every running node
@@ -163,12 +105,17 @@ func (c *Cluster) Settle() {
 func (c *Cluster) unsettled() (lines []string) {
 	_, newest := c.survey()
 	_, whole := c.active()
+	members := c.Members()
 	for i, m := range c.all() {
+		removed := !slices.Contains(members, i)
+		if removed && slices.Contains(newest.Members, m.name) {
+			lines = append(lines, m.name+" has left, and the others have not heard")
+		}
 		if !c.awake(i) {
 			continue
 		}
 		switch s := c.status(i); {
-		case c.Removed(i):
+		case removed:
 			if whole {
 				lines = append(lines, m.name+" is removed, and has not stopped")
 			}
@@ -186,23 +133,30 @@ func (c *Cluster) unsettled() (lines []string) {
 // running node with the newest, or nil. Members come and go by the cluster's own
 // doing, and by any client's, so this is how their state is known.
 func (c *Cluster) survey() (witness *node.Node, newest node.Outline) {
-	var best node.Outline
-	for i := range c.all() {
-		if n := c.Node(i); n != nil && n.Err() == nil {
-			if o, err := n.Outline(); err == nil && o.Version > best.Version {
-				witness, best = n, o
-			}
-		}
-	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if best.Version > c.newest.Version {
-		c.newest = best
-		for _, m := range c.all() {
-			m.admitted = m.admitted || slices.Contains(best.Members, m.name)
+	var best uint64
+	for _, m := range c.all() {
+		if m.node == nil {
+			continue
+		}
+		m.dismissed = m.dismissed || errors.Is(m.node.Err(), node.ErrRemoved)
+		o, err := m.node.Outline()
+		if m.admitted = m.admitted || err == nil; o.Version > c.newest.Version {
+			c.newest = o
+		}
+		if o.Version > best && m.node.Err() == nil {
+			witness, best = m.node, o.Version
 		}
 	}
 	return witness, c.newest
+}
+
+func (c *Cluster) admitted(i int) bool {
+	c.survey()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.all()[i].admitted
 }
 
 // Removed reports whether node i has left the cluster, or has been declared lost.
@@ -214,12 +168,11 @@ func (c *Cluster) Removed(i int) bool {
 
 // Members returns the nodes that are not removed, whether they are running or not.
 func (c *Cluster) Members() (nodes []int) {
-	_, newest := c.survey()
+	c.survey()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for i, m := range c.all() {
-		dismissed := m.node != nil && errors.Is(m.node.Err(), node.ErrRemoved)
-		if m.admitted = m.admitted || dismissed; !dismissed && (!m.admitted || slices.Contains(newest.Members, m.name)) {
+		if !m.dismissed && (!m.admitted || slices.Contains(c.newest.Members, m.name)) {
 			nodes = append(nodes, i)
 		}
 	}

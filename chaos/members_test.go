@@ -1,13 +1,16 @@
 package chaos_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/shoal/shoal/chaos"
+	"github.com/shoal/shoal/chaos/nemesis"
 	"github.com/shoal/shoal/client"
 	"github.com/shoal/shoal/node"
 )
@@ -55,6 +58,33 @@ func TestMembersComeAndGo(t *testing.T) {
 		c.Reclaim()
 		want(2, 3, 4, 5)
 	})
+}
+
+func TestPlayUndoesEachChangeOfMembers(t *testing.T) {
+	for kind, want := range map[nemesis.Kind]chaos.Changes{
+		nemesis.Join:    {Joined: 1, Left: 1},
+		nemesis.Leave:   {Joined: 1, Left: 1},
+		nemesis.Remove:  {Joined: 1, Lost: 1},
+		nemesis.Replace: {Replaced: 1},
+	} {
+		t.Run(string(kind), func(t *testing.T) {
+			chaos.Run(t, chaos.Config{}, func(t *testing.T, c *chaos.Cluster) {
+				r, fault := c.Record(), nemesis.Fault{Kind: kind, End: 6 * time.Second, Nodes: []int{1}}
+				if kind == nemesis.Join {
+					fault.Nodes[0] = 3
+				}
+				var during []int
+				r.Play(nemesis.Schedule{Faults: []nemesis.Fault{fault}}, func(context.Context) {
+					time.Sleep(5 * time.Second)
+					during = c.Members()
+				})
+				wantDuring := map[nemesis.Kind]int{nemesis.Join: 4, nemesis.Leave: 2, nemesis.Remove: 2, nemesis.Replace: 3}[kind]
+				if len(during) != wantDuring || !slices.Equal(c.Members(), []int{0, 1, 2}) || r.Changes() != want {
+					t.Errorf("the members were %v, and are %v after %+v", during, c.Members(), r.Changes())
+				}
+			})
+		})
+	}
 }
 
 func TestDifferencesLookAtEveryBucket(t *testing.T) {

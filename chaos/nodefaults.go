@@ -121,11 +121,17 @@ func (c *Cluster) Corrupt(i int, bucket, key string) {
 	if item.Record.Empty() {
 		c.t.Fatalf("chaos: cannot corrupt %q on %s, which does not hold it", key, c.Name(i))
 	}
-	c.stop(i)
-	if err := storetest.Corrupt(node.StoreDir(c.all()[i].dir), item.Key); err != nil {
+	if err := c.corrupt(i, item.Key); err != nil {
 		c.t.Fatalf("chaos: cannot corrupt %q on %s: %v", key, c.Name(i), err)
 	}
+}
+
+func (c *Cluster) corrupt(i int, key store.Key) error {
+	c.t.Helper()
+	c.stop(i)
+	err := storetest.Corrupt(node.StoreDir(c.machine(i).dir), key)
 	c.restart(i)
+	return err
 }
 
 // Skew sets node i's wall clock ahead by d or, if d is negative, behind.

@@ -20,12 +20,14 @@ import (
 // A Recording is a history of requests to the bucket "default", to be checked
 // against what the replicas hold in the end.
 //
-// Wipe, Corrupt and Skew excuse some losses, and the checkers know of them only
-// if they come through Unleash or Play. Any other fault can be called directly.
+// Wipe, Corrupt, Skew, Replace and the removal of a dead node excuse some losses,
+// and the checkers know of them only if they come through Unleash or Play. Any
+// other fault can be called directly.
 type Recording struct {
 	cluster  *Cluster
 	recorder *history.Recorder
 	skew     time.Duration
+	changes  Changes
 	// counters has the last ones seen of each start of each node.
 	counters map[*node.Node]*wire.Counters
 }
@@ -41,7 +43,8 @@ func (c *Cluster) Record() *Recording {
 func (r *Recording) Bucket(i int, options ...client.DialOption) *workload.Bucket {
 	c := r.cluster
 	c.t.Helper()
-	return workload.Record(c.Client(i, options...).Bucket(wire.DefaultBucket), r.recorder, "beside "+c.Name(i), min(c.config.N, c.config.Nodes))
+	owners := func() int { return min(c.config.N, len(c.all())) }
+	return workload.RecordGrowing(c.Client(i, options...).Bucket(wire.DefaultBucket), r.recorder, "beside "+c.Name(i), owners)
 }
 
 // Mix returns the standard workload, with a client beside each node. The even

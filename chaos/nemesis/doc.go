@@ -13,4 +13,8 @@
 //     and one fault at a time of each other kind that is not the network's.
 //   - A storm destroys data on one node at most, and that fault is mended last.
 //     No write with two synced copies may therefore be lost.
+//   - Changes of members last to the end of their storm. At least two of the first
+//     nodes stay, so no removal has to overrule a majority.
+//   - Any fault may befall a node that joins in its storm, or that goes. A target
+//     leaves out what cannot be done to a node that is not there.
 package nemesis

@@ -25,9 +25,16 @@ const (
 	Skew        Kind = "skew"         // a node's wall clock is off by Amount
 	SlowDisk    Kind = "slow-disk"    // each of a node's syncs takes Amount
 	FillDisk    Kind = "fill-disk"    // a node has too little space to take writes
+	Join        Kind = "join"         // a new node, numbered after the others, joins; Share picks its weight. Mending has it leave
+	Leave       Kind = "leave"        // a running node leaves. Mending has a blank one join under its number
+	Remove      Kind = "remove"       // a node dies for good, and is declared lost. It is mended as Leave is
+	Replace     Kind = "replace"      // a node dies for good, and a blank one of its name replaces it
 )
 
-// Kinds returns every kind.
+// AllKinds returns every kind.
+func AllKinds() []Kind { return append(Kinds(), Join, Leave, Remove, Replace) }
+
+// Kinds returns the kinds that leave the members as they are.
 func Kinds() []Kind {
 	return []Kind{Partition, Cut, Delay, Lose, LoseReplies, Crash, Restart, Pause, Wipe, Corrupt, Skew, SlowDisk, FillDisk}
 }
@@ -38,10 +45,15 @@ func (k Kind) Network() bool {
 }
 
 // Destroys reports whether the kind destroys synced data.
-func (k Kind) Destroys() bool { return k == Wipe || k == Corrupt }
+func (k Kind) Destroys() bool { return k == Wipe || k == Corrupt || k == Remove || k == Replace }
+
+// Changes reports whether the kind changes who the members are.
+func (k Kind) Changes() bool { return k == Join || k == Leave || k == Remove || k == Replace }
 
 // halts reports whether the kind stops or freezes a node, if only for a moment.
-func (k Kind) halts() bool { return k == Crash || k == Restart || k == Pause || k.Destroys() }
+func (k Kind) halts() bool {
+	return k == Crash || k == Restart || k == Pause || k == Wipe || k == Corrupt
+}
 
 // A Fault is one thing done to a cluster, whose nodes are numbered from 0.
 type Fault struct {
@@ -60,7 +72,9 @@ type Link struct{ From, To int }
 func (f Fault) Links() (links []Link) {
 	for _, node := range f.Nodes {
 		for _, peer := range f.Peers {
-			links = append(links, Link{node, peer})
+			if node != peer || f.Kind == LoseReplies {
+				links = append(links, Link{node, peer})
+			}
 			if f.Kind == Partition {
 				links = append(links, Link{peer, node})
 			}

@@ -15,8 +15,9 @@ type Config struct {
 	Nodes int
 	// Duration is the length of the schedule. The default is a minute.
 	Duration time.Duration
-	// Kinds are the faults to choose from, all of them by default. A single node
-	// is spared those that take two: the network's, and the loss of data.
+	// Kinds are the faults to choose from, AllKinds by default. A single node
+	// is spared the network's, the loss of data and changes of members, and of two
+	// nodes neither goes.
 	Kinds []Kind
 	// Storm is the longest that faults go on without a break. The default is 15
 	// seconds, in which gossip gives a silent node up for dead.
@@ -64,15 +65,15 @@ func Plan(config Config) (Schedule, error) {
 
 func (c Config) usableKinds() ([]Kind, error) {
 	for _, k := range c.Kinds {
-		if !slices.Contains(Kinds(), k) {
-			return nil, fmt.Errorf("nemesis: there is no fault %q; the kinds are %v", k, Kinds())
+		if !slices.Contains(AllKinds(), k) {
+			return nil, fmt.Errorf("nemesis: there is no fault %q; the kinds are %v", k, AllKinds())
 		}
 	}
-	kinds := slices.DeleteFunc(Kinds(), func(k Kind) bool {
-		return len(c.Kinds) > 0 && !slices.Contains(c.Kinds, k) || c.Nodes == 1 && (k.Network() || k.Destroys())
+	kinds := slices.DeleteFunc(AllKinds(), func(k Kind) bool {
+		return len(c.Kinds) > 0 && !slices.Contains(c.Kinds, k) || c.Nodes < k.fewestNodes()
 	})
 	if len(kinds) == 0 {
-		return nil, fmt.Errorf("nemesis: the faults %v need more than one node", c.Kinds)
+		return nil, fmt.Errorf("nemesis: the faults %v need more than %s", c.Kinds, []string{"one node", "two nodes"}[c.Nodes-1])
 	}
 	return kinds, nil
 }
@@ -85,11 +86,11 @@ type planner struct {
 }
 
 // draw deals from a shuffled deck, so that no kind is left out for long.
-// Partitions and crashes, which have the most shapes, are in it three times.
+// Partitions, crashes and joins, which have the most shapes, are in it three times.
 func (p *planner) draw() Kind {
 	if len(p.deck) == 0 {
 		for _, k := range p.kinds {
-			if p.deck = append(p.deck, k); k == Partition || k == Crash {
+			if p.deck = append(p.deck, k); k == Partition || k == Crash || k == Join {
 				p.deck = append(p.deck, k, k)
 			}
 		}
@@ -109,28 +110,37 @@ func (p *planner) magnitude(low, high time.Duration) time.Duration {
 	return time.Duration(float64(low) * math.Pow(float64(high)/float64(low), p.rand.Float64())).Round(tick)
 }
 
-func (p *planner) storm(start, end time.Duration) (faults []Fault) {
+func (p *planner) storm(start, end time.Duration) []Fault {
 	length := end - start
-	heal := p.between(end-length/4, end)
-	for n := range 2 + p.rand.IntN(faultsPerStorm-1) {
-		f := p.fault(p.draw())
-		if f.Start = start; n > 0 {
+	s := &draft{start: start, end: end, heal: p.between(end-length/4, end), nodes: p.nodes}
+	kinds := make([]Kind, 2+p.rand.IntN(faultsPerStorm-1))
+	for n := range kinds {
+		kinds[n] = p.draw()
+	}
+	kinds = p.changeMembers(kinds, s)
+	changes := s.changes()
+	for n, k := range kinds {
+		f := p.fault(k, s.nodes)
+		switch {
+		case len(changes) > 0 && p.rand.IntN(4) > 0:
+			f.Start = p.soonAfter(changes[p.rand.IntN(len(changes))], s)
+		case n == 0:
+			f.Start = start
+		default:
 			f.Start = p.between(start, start+length*2/3)
 		}
 		switch {
-		case f.Kind.Network():
-			f.End = heal
-		case f.Kind.Destroys():
+		case k.Network():
+			f.End = s.heal
+		case k.Destroys():
 			f.End = end
 		default:
 			f.End = p.between(f.Start+tick, end)
 		}
-		if !slices.ContainsFunc(faults, f.clashes) {
-			faults = append(faults, f)
-		}
+		s.add(f)
 	}
-	slices.SortStableFunc(faults, func(a, b Fault) int { return cmp.Compare(a.Start, b.Start) })
-	return faults
+	slices.SortStableFunc(s.faults, func(a, b Fault) int { return cmp.Compare(a.Start, b.Start) })
+	return s.faults
 }
 
 // clashes reports whether two faults cannot be in one storm.
@@ -138,30 +148,31 @@ func (f Fault) clashes(g Fault) bool {
 	if f.Kind.Destroys() && g.Kind.Destroys() {
 		return true
 	}
-	rivals := f.Kind.halts() && g.Kind.halts() || f.Kind == g.Kind && !f.Kind.Network()
+	rivals := f.Kind.halts() && g.Kind.halts() || f.Kind == g.Kind && !f.Kind.Network() ||
+		f.Kind == Leave && g.Kind == Replace || f.Kind == Replace && g.Kind == Leave
 	return rivals && f.Start <= g.End && g.Start <= f.End &&
 		slices.ContainsFunc(f.Nodes, func(i int) bool { return slices.Contains(g.Nodes, i) })
 }
 
 // fault chooses the victims and the strength of a fault.
-func (p *planner) fault(kind Kind) Fault {
-	order := p.rand.Perm(p.nodes)
+func (p *planner) fault(kind Kind, nodes int) Fault {
+	order := p.rand.Perm(nodes)
 	f := Fault{Kind: kind, Nodes: order[:1]}
 	switch kind {
 	case Partition:
-		if p.nodes > 2 && p.rand.IntN(3) == 0 {
+		if nodes > 2 && p.rand.IntN(3) == 0 {
 			order = order[1:] // that node is a bridge
 		}
 		side := 1 + p.rand.IntN(len(order)/2)
 		f.Nodes, f.Peers = order[:side], order[side:]
 	case Cut, Delay, Lose:
-		if f.Peers = order[1 : 2+p.rand.IntN(p.nodes-1)]; p.rand.IntN(2) == 0 {
+		if f.Peers = order[1 : 2+p.rand.IntN(nodes-1)]; p.rand.IntN(2) == 0 {
 			f.Nodes, f.Peers = f.Peers, f.Nodes
 		}
 	case LoseReplies:
-		f.Peers = order[:1+p.rand.IntN(p.nodes)] // with the node itself, which stands for the clients beside it
+		f.Peers = order[:1+p.rand.IntN(nodes)] // with the node itself, which stands for the clients beside it
 	case Crash:
-		f.Nodes = order[:[]int{1, 1, 1 + p.rand.IntN(p.nodes), p.nodes}[p.rand.IntN(4)]]
+		f.Nodes = order[:[]int{1, 1, 1 + p.rand.IntN(nodes), nodes}[p.rand.IntN(4)]]
 	}
 	f.Nodes, f.Peers = slices.Sorted(slices.Values(f.Nodes)), slices.Sorted(slices.Values(f.Peers))
 	switch kind {

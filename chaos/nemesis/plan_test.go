@@ -24,9 +24,9 @@ func anyConfig(t *rapid.T) Config {
 		return time.Duration(rapid.Int64Range(int64(shortest), int64(most)).Draw(t, name))
 	}
 	return Config{
-		Seed: rapid.Uint64().Draw(t, "seed"), Nodes: rapid.IntRange(2, 7).Draw(t, "nodes"),
+		Seed: rapid.Uint64().Draw(t, "seed"), Nodes: rapid.IntRange(3, 7).Draw(t, "nodes"),
 		Duration: length("duration", time.Minute), Storm: length("storm", 20*time.Second), Calm: length("calm", 20*time.Second),
-		Kinds: rapid.SliceOf(rapid.SampledFrom(Kinds())).Draw(t, "kinds"),
+		Kinds: rapid.SliceOf(rapid.SampledFrom(AllKinds())).Draw(t, "kinds"),
 	}
 }
 
@@ -46,8 +46,10 @@ func TestEveryFaultIsWellFormed(t *testing.T) {
 				t.Fatalf("%v is out of time in %v", f, s)
 			case len(config.Kinds) > 0 && !slices.Contains(config.Kinds, f.Kind):
 				t.Fatalf("%v was not asked for", f)
-			case len(f.Nodes) == 0 || slices.Min(all) < 0 || slices.Max(all) >= config.Nodes:
+			case len(f.Nodes) == 0 || slices.Min(all) < 0 || slices.Max(all) >= config.Nodes+faultsPerStorm:
 				t.Fatalf("%v has bad nodes", f)
+			case slices.Max(all) >= config.Nodes && !slices.ContainsFunc(s.Faults, func(g Fault) bool { return g.Kind == Join && g.Nodes[0] == slices.Max(all) }):
+				t.Fatalf("%v has a node that never joins in %v", f, s)
 			case f.Kind.Network() != (len(f.Links()) > 0) || loop && f.Kind != LoseReplies:
 				t.Fatalf("%v has the links %v", f, f.Links())
 			}
@@ -78,19 +80,36 @@ func TestFaultsOverlapOnlyAsPromised(t *testing.T) {
 	})
 }
 
+func TestTwoNodesAlwaysStay(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		config := anyConfig(t)
+		s, going := mustPlan(t, config), map[time.Duration][]int{}
+		for _, f := range s.Faults {
+			if i := f.Nodes[0]; f.Kind.Changes() && i < config.Nodes && !slices.Contains(going[f.End], i) {
+				if going[f.End] = append(going[f.End], i); config.Nodes-len(going[f.End]) < 2 {
+					t.Fatalf("%v leaves too few in %v", f, s)
+				}
+			}
+		}
+	})
+}
+
 func TestALongScheduleHasEveryShape(t *testing.T) {
-	config := Config{Seed: 1, Nodes: 5, Duration: 30 * time.Minute, Calm: time.Minute}
+	config := Config{Seed: 1, Nodes: 5, Duration: 3 * time.Hour, Calm: time.Minute}
 	seen := map[string]bool{}
 	var busyUntil time.Duration
 	for _, f := range mustPlan(t, config).Faults {
 		for shape, is := range map[string]bool{
-			string(f.Kind): true,
-			"bridge":       f.Kind == Partition && len(f.Nodes)+len(f.Peers) < 5,
-			"clean split":  f.Kind == Partition && len(f.Nodes)+len(f.Peers) == 5,
-			"blackout":     f.Kind == Crash && len(f.Nodes) == 5,
-			"slow clock":   f.Kind == Skew && f.Amount < 0,
-			"overlap":      f.Start < busyUntil,
-			"calm":         f.Start >= busyUntil+config.Calm,
+			string(f.Kind):   true,
+			"bridge":         f.Kind == Partition && len(f.Nodes)+len(f.Peers) < 5,
+			"clean split":    f.Kind == Partition && len(f.Nodes)+len(f.Peers) == 5,
+			"blackout":       f.Kind == Crash && len(f.Nodes) == 5,
+			"dead joiner":    f.Kind == Remove && f.Nodes[0] >= 5,
+			"crashed joiner": f.Kind == Crash && slices.Max(f.Nodes) >= 5,
+			"double join":    f.Kind == Join && f.Nodes[0] > 5,
+			"slow clock":     f.Kind == Skew && f.Amount < 0,
+			"overlap":        f.Start < busyUntil,
+			"calm":           f.Start >= busyUntil+config.Calm,
 		} {
 			seen[shape] = seen[shape] || is
 		}
@@ -101,7 +120,7 @@ func TestALongScheduleHasEveryShape(t *testing.T) {
 			t.Errorf("there is no %s", shape)
 		}
 	}
-	for _, k := range Kinds() {
+	for _, k := range AllKinds() {
 		if !seen[string(k)] {
 			t.Errorf("there is no %s", k)
 		}
@@ -113,7 +132,7 @@ func TestALongScheduleHasEveryShape(t *testing.T) {
 
 func TestOneNodeKeepsItsData(t *testing.T) {
 	for _, f := range mustPlan(t, Config{Nodes: 1, Duration: 10 * time.Minute}).Faults {
-		if f.Kind.Network() || f.Kind.Destroys() {
+		if f.Kind.Network() || f.Kind.Destroys() || f.Kind.Changes() {
 			t.Errorf("one node was given %v", f)
 		}
 	}
@@ -124,6 +143,7 @@ func TestBadConfigs(t *testing.T) {
 		"at least one node":   {},
 		`no fault "flood"`:    {Nodes: 3, Kinds: []Kind{"flood"}},
 		"more than one node":  {Nodes: 1, Kinds: []Kind{Partition}},
+		"more than two nodes": {Nodes: 2, Kinds: []Kind{Leave, Remove, Replace}},
 		"duration (-1s)":      {Nodes: 3, Duration: -time.Second},
 		"be at least 100ms":   {Nodes: 3, Storm: shortest - 1},
 		"and calm (1ms) must": {Nodes: 3, Calm: time.Millisecond},

@@ -21,7 +21,8 @@ type Target interface {
 	// Inflict starts a fault.
 	Inflict(ctx context.Context, f Fault) error
 	// Mend ends a fault. For one that destroys data, it returns once the node has
-	// got back what the others hold.
+	// got back what the others hold. Once the last of a storm's changes of members
+	// is mended, the cluster has the nodes that it began with, and no change is open.
 	Mend(ctx context.Context, f Fault) error
 }
 
@@ -33,12 +34,14 @@ type step struct {
 }
 
 // The order of steps at one instant. The network is mended first so that nodes
-// start again into a whole one, and lost data last since that takes all the rest.
+// start again into a whole one, and lost data and changes of members last, since
+// they take all the rest.
 const (
 	inflict = iota
 	mendNetwork
 	mendNode
 	mendData
+	mendMembers
 )
 
 func (s Schedule) steps() (steps []step) {
@@ -46,6 +49,8 @@ func (s Schedule) steps() (steps []step) {
 		rank := mendNode
 		if f.Kind.Network() {
 			rank = mendNetwork
+		} else if f.Kind.Changes() {
+			rank = mendMembers
 		} else if f.Kind.Destroys() {
 			rank = mendData
 		}

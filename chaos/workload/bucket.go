@@ -26,18 +26,27 @@ type Bucket struct {
 	bucket   *client.Bucket
 	recorder *history.Recorder
 	name     string
-	owners   int
+	owners   func() int
 }
 
 // Record wraps bucket, whose keys each have the given number of owners: its N,
 // or the number of members if that is less. The history calls the client name.
 func Record(bucket *client.Bucket, recorder *history.Recorder, name string, owners int) *Bucket {
+	return RecordGrowing(bucket, recorder, name, func() int { return owners })
+}
+
+// RecordGrowing is Record for a cluster whose members change. owners returns the
+// most that a key has had or is about to have, so it never falls. While a key has
+// fewer, a level is recorded with more than it counted. That claims nothing false
+// of what a read sees: the levels that overlap among many owners do so among few,
+// and a change gives every new owner all that the old ones had.
+func RecordGrowing(bucket *client.Bucket, recorder *history.Recorder, name string, owners func() int) *Bucket {
 	return &Bucket{bucket, recorder, name, owners}
 }
 
 // With is client.Bucket.With.
 func (b *Bucket) With(options ...client.Option) *Bucket {
-	return Record(b.bucket.With(options...), b.recorder, b.name, b.owners)
+	return RecordGrowing(b.bucket.With(options...), b.recorder, b.name, b.owners)
 }
 
 // begin records the start of op, and returns the context to send it with.
@@ -46,13 +55,14 @@ func begin[O client.Option](ctx context.Context, b *Bucket, op history.Op, optio
 	for _, o := range options {
 		bucket = bucket.With(o)
 	}
-	s := bucket.Settings(b.owners)
-	op.Client, op.Level = b.name, history.Level{N: b.owners, Sloppy: s.Sloppy}
+	owners := b.owners()
+	s := bucket.Settings(owners)
+	op.Client, op.Level = b.name, history.Level{N: owners, Sloppy: s.Sloppy}
 	// An impossible count fails the call, and must not make the history invalid.
 	if op.Kind.Writes() {
-		op.Level.W, op.Level.NoSync = min(max(s.W, 0), b.owners), s.NoSync
+		op.Level.W, op.Level.NoSync = min(max(s.W, 0), owners), s.NoSync
 	} else {
-		op.Level.R = min(max(s.R, 0), b.owners)
+		op.Level.R = min(max(s.R, 0), owners)
 	}
 	if op.Kind.Writes() && !op.Kind.Deletes() {
 		if op.TTL = max(s.TTL, 0); !s.Expires.IsZero() {

@@ -53,6 +53,16 @@ var bugs = []bug{{
 	file: "node/internal/coord/answer.go",
 	old:  `item, err = c.Replica.Merge(`,
 	new:  `if PLANTED && len(rec.Versions) == 1 && len(rec.Versions[0].Value) > 0 { rec.Versions[0].Value = []byte("garbled") }; item, err = c.Replica.Merge(`,
+}, {
+	name: "a change ends with no fill", breaks: check.Fresh,
+	file: "node/internal/rebalance/fill.go",
+	old:  `if err := s.Healer.Fill(`,
+	new:  `if PLANTED { s.filled.Store(&s.term); return nil }; if err := s.Healer.Fill(`,
+}, {
+	name: "a newcomer counts for the old table too", breaks: check.Fresh,
+	file: "node/internal/coord/plan.go",
+	old:  `if placement.Settled.Owns(id, p) {`,
+	new:  `if PLANTED || placement.Settled.Owns(id, p) {`,
 }}
 
 func TestPlantedBugsAreCaught(t *testing.T) {

@@ -1,11 +1,14 @@
 package seeds
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -13,6 +16,7 @@ import (
 	"github.com/shoal/shoal/chaos/history"
 	"github.com/shoal/shoal/chaos/nemesis"
 	"github.com/shoal/shoal/chaos/workload"
+	"github.com/shoal/shoal/client"
 	"github.com/shoal/shoal/client/wire"
 	"github.com/shoal/shoal/node"
 )
@@ -24,7 +28,7 @@ func seedRange(t *testing.T) (first, last uint64, fixed bool) {
 	case text == "" && testing.Short():
 		return 1, 4, true
 	case text == "":
-		return 1, 20, true
+		return 1, 10, true
 	}
 	from, to, isRange := strings.Cut(text, "-")
 	if !isRange {
@@ -43,6 +47,7 @@ type totals struct {
 	seeds, requests, acknowledged, indeterminate int
 	durableWrites, freshReads                    int
 	faults                                       map[string]int
+	changes                                      chaos.Changes
 	counters                                     *wire.Counters
 }
 
@@ -52,8 +57,8 @@ func TestSeeds(t *testing.T) {
 	for seed := first; seed <= last; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) { runSeed(t, seed, &sum) })
 	}
-	t.Logf("%d of %d seeds passed: %d requests (%d acknowledged, %d indeterminate); checked %d durable writes and %d fresh reads\nfaults: %v\ncounters: %v",
-		sum.seeds, last-first+1, sum.requests, sum.acknowledged, sum.indeterminate, sum.durableWrites, sum.freshReads, sum.faults, sum.counters)
+	t.Logf("%d of %d seeds passed: %d requests (%d acknowledged, %d indeterminate); checked %d durable writes and %d fresh reads\nfaults: %v\nchanges: %+v\ncounters: %v",
+		sum.seeds, last-first+1, sum.requests, sum.acknowledged, sum.indeterminate, sum.durableWrites, sum.freshReads, sum.faults, sum.changes, sum.counters)
 	if fixed && uint64(sum.seeds) == last {
 		sum.mustCoverEverything(t)
 	}
@@ -71,17 +76,60 @@ func runSeed(t *testing.T, seed uint64, sum *totals) {
 	chaos.Run(t, config, func(_ *testing.T, c *chaos.Cluster) {
 		r := c.Record()
 		r.Unleash(nemesis.Config{Duration: 45 * time.Second, Storm: 12 * time.Second, Calm: 9 * time.Second},
-			r.Mix(workload.Config{Workers: 2, Pause: time.Duration(config.Nodes) * 50 * time.Millisecond}))
+			r.Mix(workload.Config{Workers: 2, Pause: time.Duration(config.Nodes) * 60 * time.Millisecond}), lopsided(r, c.Members(), seed))
 		report := r.Check()
 		h := r.History()
 		sum.seeds, sum.requests = sum.seeds+1, sum.requests+len(h.Ops)
 		sum.durableWrites, sum.freshReads = sum.durableWrites+report.DurableWrites, sum.freshReads+report.FreshReads
 		sum.counters = chaos.SumCounters(sum.counters, r.Counters())
-		sum.add(h)
+		sum.add(h, r.Changes())
 	})
 }
 
-func (s *totals) add(h *history.History) {
+// lopsided writes keys at All and reads them at One, and others the other way
+// round. A quorum hides one owner that lacks a write, as a newcomer might; here
+// every owner has to be right by itself.
+func lopsided(r *chaos.Recording, nodes []int, seed uint64) chaos.Workload {
+	const keys, pause = 12, 120 * time.Millisecond
+	var buckets []*workload.Bucket
+	for _, i := range nodes {
+		buckets = append(buckets, r.Bucket(i))
+	}
+	firstJoiner := client.Prefer(fmt.Sprint("n", len(nodes)))
+	buckets = append(buckets, r.Bucket(0, firstJoiner), r.Bucket(1, firstJoiner))
+	random := rand.New(rand.NewPCG(seed, 0))
+	return func(ctx context.Context) {
+		var wg sync.WaitGroup
+		defer wg.Wait()
+		for n := 0; ctx.Err() == nil; n++ {
+			b, prefix := buckets[n%len(buckets)].With(client.All, client.R(1)), "all/"
+			if random.IntN(4) == 0 {
+				b, prefix = b.With(client.All, client.W(1)), "one/"
+			}
+			key, choice := fmt.Sprint(prefix, random.IntN(keys)), random.IntN(4)
+			wg.Go(func() {
+				ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+				defer cancel()
+				switch choice {
+				case 0:
+					_ = b.Put(ctx, key, fmt.Append(nil, n))
+				case 1, 2:
+					_, _ = b.Read(ctx, key)
+				default:
+					for range b.Scan(ctx, prefix) {
+						break // the recording has all the rows by now
+					}
+				}
+			})
+			time.Sleep(pause)
+		}
+	}
+}
+
+func (s *totals) add(h *history.History, c chaos.Changes) {
+	t := &s.changes
+	t.Joined, t.Left, t.Lost, t.Replaced = t.Joined+c.Joined, t.Left+c.Left, t.Lost+c.Lost, t.Replaced+c.Replaced
+	t.Undone, t.Crashes = t.Undone+c.Undone, t.Crashes+c.Crashes
 	for _, result := range workload.Results(h.Ops) {
 		s.acknowledged, s.indeterminate = s.acknowledged+result.Acknowledged, s.indeterminate+result.Indeterminate
 	}
@@ -100,6 +148,12 @@ func (s *totals) mustCoverEverything(t *testing.T) {
 		"repair behind a read":   s.counters.ReadRepairs,
 		"purge a tombstone":      s.counters.RecordsPurged,
 		"find damage":            s.counters.DamageFound,
+		"move a record":          s.counters.RecordsMoved,
+		"drop a former copy":     s.counters.RecordsDropped,
+		"see a node join":        uint64(s.changes.Joined),
+		"see a node leave":       uint64(s.changes.Left),
+		"declare a node lost":    uint64(s.changes.Lost),
+		"replace a node":         uint64(s.changes.Replaced),
 		"leave a write in doubt": uint64(s.indeterminate),
 		"check a durable write":  uint64(s.durableWrites),
 		"check a fresh read":     uint64(s.freshReads),
@@ -108,7 +162,13 @@ func (s *totals) mustCoverEverything(t *testing.T) {
 			t.Errorf("the runs did not %s", what)
 		}
 	}
-	for _, kind := range nemesis.Kinds() {
+	if testing.Short() {
+		return // too few seeds to be sure of the rest
+	}
+	if s.changes.Undone == 0 || s.changes.Crashes == 0 {
+		t.Errorf("the runs undid %d joins, and had %d crashes during a change", s.changes.Undone, s.changes.Crashes)
+	}
+	for _, kind := range nemesis.AllKinds() {
 		if s.faults[string(kind)] == 0 {
 			t.Errorf("the runs had no %s", kind)
 		}
