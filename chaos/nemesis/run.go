@@ -47,11 +47,12 @@ const (
 func (s Schedule) steps() (steps []step) {
 	for i, f := range s.Faults {
 		rank := mendNode
-		if f.Kind.Network() {
+		switch {
+		case f.Kind.Network():
 			rank = mendNetwork
-		} else if f.Kind.Changes() {
+		case f.Kind.Changes():
 			rank = mendMembers
-		} else if f.Kind.Destroys() {
+		case f.Kind.Destroys():
 			rank = mendData
 		}
 		steps = append(steps, step{f.Start, inflict, i}, step{f.End, rank, i})

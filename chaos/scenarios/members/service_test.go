@@ -35,7 +35,7 @@ func TestARollingRestartFailsNoRequest(t *testing.T) {
 		s.latency(2 * time.Millisecond)
 		stop := s.meanwhile(putThenGet(r, time.Duration(size(40, 15, 1))*time.Millisecond, s.Members(), toOwners)...)
 		for _, i := range s.Members() {
-			s.await("leave to stop", func() bool { return operator.OkToStop(s.Context(), s.Cluster.Name(i)) == nil })
+			s.await("leave to stop", func() bool { return operator.OkToStop(s.Context(), s.Name(i)) == nil })
 			s.Stop(i)
 			time.Sleep(500 * time.Millisecond)
 			s.Restart(i)
@@ -135,7 +135,7 @@ func TestAJoinerIsNotHeldUpByADeadSeed(t *testing.T) {
 func TestAWriteWhoseCoordinatorHasJustLeftIsAnswered(t *testing.T) {
 	tell(t, chaos.Config{Nodes: 4}, func(s story) {
 		const leaver = 3
-		b := s.Client(0, client.Prefer(s.Cluster.Name(leaver))).Bucket(bucket)
+		b := s.Client(0, client.Prefer(s.Name(leaver))).Bucket(bucket)
 		s.store(b, 1)
 		s.Network().Delay(s.Host(leaver), s.Network().Host("127.0.2.1"), 1500*time.Millisecond)
 		answer := make(chan error, 1)
@@ -143,5 +143,33 @@ func TestAWriteWhoseCoordinatorHasJustLeftIsAnswered(t *testing.T) {
 		s.meanwhile(every(50*time.Millisecond, func(ctx context.Context, _ int) { _, _ = b.Get(ctx, "k") }))
 		s.Remove(leaver)
 		s.must(<-answer)
+	})
+}
+
+// A bucket with one copy shows that the old node hands over, and is not lost.
+func TestARunningMemberIsReplacedWithNoLossAndNoErrorAtQuorum(t *testing.T) {
+	tell(t, chaos.Config{}, func(s story) {
+		const old = 1
+		operator, name := s.Client(0, toOwners), s.Name(old)
+		s.must(operator.CreateBucket(s.Context(), "single", client.BucketConfig{N: 1}))
+		b := operator.Bucket("single")
+		keys := s.store(b, 60)
+		s.store(operator.Bucket(bucket), len(keys))
+		s.latency(10 * time.Millisecond)
+		stop := s.meanwhile(every(100*time.Millisecond, func(ctx context.Context, _ int) {
+			if err := keys.read(ctx, operator.Bucket(bucket)); err != nil {
+				s.Error(err)
+			}
+		}))
+		heir := s.BeginAdd(func(c *node.Config) { c.Name = name })
+		time.Sleep(time.Second)
+		removal, err := operator.Replace(s.Context(), false, name)
+		s.must(err)
+		s.await("the old node to stop", func() bool { return s.Node(old).Err() != nil })
+		stop()
+		s.must(keys.read(s.Context(), b))
+		if status := s.Status(heir); len(removal.Lost) > 0 || status.Name != name || status.Keys == 0 {
+			s.Errorf("after the removal %v, the heir reports %v", removal, status)
+		}
 	})
 }

@@ -116,9 +116,7 @@ func lopsided(r *chaos.Recording, nodes []int, seed uint64) chaos.Workload {
 				case 1, 2:
 					_, _ = b.Read(ctx, key)
 				default:
-					for range b.Scan(ctx, prefix) {
-						break // the recording has all the rows by now
-					}
+					b.Scan(ctx, prefix)(func(client.Entry, error) bool { return true })
 				}
 			})
 			time.Sleep(pause)
