@@ -55,10 +55,18 @@ func (r *Replica) prune(k store.Key, rec vclock.Record) vclock.Record {
 	if slices.ContainsFunc(rec.Versions, func(v vclock.Version) bool { return v.Expires != 0 }) {
 		horizon.Expired = r.expired()
 	}
-	if pruned := rec.Prune(horizon); len(pruned.Clock) < len(rec.Clock) && r.Sure(k) {
+	if pruned := rec.Prune(horizon); len(pruned.Clock) < len(rec.Clock) && r.Sure(k) && !r.moving(k) {
 		return pruned
 	}
 	return rec
+}
+
+// moving reports whether the key's owners are changing. A newcomer that has yet
+// to fill lacks versions just as an unsure owner does, so no owner prunes.
+func (r *Replica) moving(k store.Key) bool {
+	placement := r.config().Layout().Buckets[k.Bucket]
+	p, _ := ring.Locate(k.Name)
+	return placement != nil && placement.Changes(p)
 }
 
 // update is store.Update, tried again if it met a damaged record: that record
