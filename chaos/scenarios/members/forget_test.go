@@ -52,23 +52,24 @@ func TestAStalledFormerOwnerBringsNoDeletedKeyBack(t *testing.T) {
 	})
 }
 
-// A full disk keeps a joiner from filling, while every member answers.
+// Slow links draw out a joiner's fill, while every member answers.
 func TestEpochsStandStillDuringAChange(t *testing.T) {
 	tell(t, chaos.Config{Configure: quickEpochs}, func(s story) {
 		s.store(s.Client(0).Bucket(bucket), 100, client.All)
 		if s.epochs(3*time.Second) < 2 {
 			s.Fatal("epochs do not pass at rest")
 		}
-		s.Partition(s.Members())
+		s.latency(200 * time.Millisecond)
 		joiner := s.BeginAdd()
-		s.FillDisk(joiner)
-		time.Sleep(2 * time.Second) // a blank node cannot say that it has noticed
-		s.Heal()
 		s.await("the change", func() bool { return s.report(joiner).GetFillPartitions() > 0 })
-		if passed := s.epochs(10 * time.Second); passed > 1 || s.Status(joiner).Settled {
-			s.Errorf("%d epochs passed during a change", passed)
+		began, first := time.Now(), s.Status(0).Epoch
+		for s.Status(joiner).FillPartitions > 0 && time.Since(began) < time.Minute {
+			time.Sleep(100 * time.Millisecond)
 		}
-		s.FreeDisk(joiner)
+		if passed, took := s.Status(0).Epoch-first, time.Since(began); passed > 1 || took < 3*time.Second {
+			s.Errorf("%d epochs passed during a change of %v", passed, took)
+		}
+		s.latency(0)
 		s.Converge()
 		if passed := s.epochs(3 * time.Second); passed < 2 || s.Status(joiner).Epoch+1 < s.Status(0).Epoch {
 			s.Errorf("%d epochs passed after the change", passed)
@@ -122,6 +123,23 @@ func TestOneValueAndASmallVersionOutlastManyReplacements(t *testing.T) {
 		if e := modify(0); string(e.Values[0]) != strconv.Itoa(cycles+1) || longest > 7 {
 			s.Errorf("after %d cycles the value is %q, and the clock has had %d entries", cycles, e.Values, longest)
 		}
+	})
+}
+
+// The joiner knows of each old value only from the others' clocks, whose entries
+// are old enough to be pruned.
+func TestAnOverwriteThroughAnUnfilledJoinerReplacesAnOldValue(t *testing.T) {
+	tell(t, chaos.Config{Configure: quickEpochs}, func(s story) {
+		keys := numbered(20)
+		b := s.Client(0).Bucket(bucket)
+		s.must(keys.each(func(key string) error { return b.Put(s.Context(), key, []byte("old"), client.All) }))
+		s.Reclaim()
+		s.latency(50 * time.Millisecond)
+		joiner := s.BeginAdd()
+		s.await("the change", func() bool { return s.report(joiner).GetFillPartitions() > 0 })
+		s.store(s.Client(joiner).Bucket(bucket), len(keys))
+		s.Converge()
+		s.wantOnOwners(bucket, keys, 3)
 	})
 }
 
