@@ -108,8 +108,8 @@ func (r *restore) fill(ctx context.Context, t *target) error {
 	keys := r.client.Bucket(t.want.Name).With(client.TTL(0))
 	write := keys.PutRows
 	var siblings, declined int64
-	if t.occupied {
-		merging := client.Merging{NoSiblings: t.have.Newest, Differs: func(key string, v client.Value, added bool) {
+	if r.Merge { // a bucket that was empty may have writers by now
+		merging := client.Merging{NoSiblings: t.newest(), Differs: func(key string, v client.Value, added bool) {
 			if added {
 				siblings++
 			} else {

@@ -19,6 +19,14 @@ type target struct {
 	occupied bool
 }
 
+// newest is the bucket's setting once it has been prepared.
+func (t *target) newest() bool {
+	if t.occupied {
+		return t.have.Newest
+	}
+	return t.want.Newest
+}
+
 // plan returns the targets by their names in the backup. It changes nothing, so
 // a refusal leaves every bucket as it was.
 func (r *restore) plan(ctx context.Context) (map[string]*target, error) {

@@ -98,6 +98,19 @@ func TestFormat1RestoresAndIsBackedUpAgain(t *testing.T) {
 	}
 }
 
+func TestAMergeKeepsWhatIsWrittenToABucketThatWasEmpty(t *testing.T) {
+	c := solo.Start(t)
+	must(t, c.EnsureBucket(t.Context(), "latest", client.BucketConfig{}))
+	// The note on the bucket's settings comes after it was found empty, and before it is filled.
+	done, err := restoreFile(t, c, RestoreOptions{Bucket: "latest", Merge: true, Note: func(string) {
+		must(t, c.Bucket("latest").Put(t.Context(), "motd", []byte("newer")))
+	}})
+	must(t, err)
+	if got, err := c.Bucket("latest").Get(t.Context(), "motd"); err != nil || string(got) != "newer" || done.Declined != 1 {
+		t.Fatalf("the key has %q after %+v; error %v", got, done, err)
+	}
+}
+
 func TestARefusalChangesNothing(t *testing.T) {
 	c := solo.Start(t)
 	must(t, c.EnsureBucket(t.Context(), "unused", client.BucketConfig{}))
