@@ -41,6 +41,13 @@ func forWholeCluster(cmd *cobra.Command) *cobra.Command {
 	cmd.ValidArgsFunction = nil // the shell completes file names
 	bucket := keyless(cmd).Flag("bucket")
 	bucket.Usage, bucket.DefValue, bucket.Hidden = "only the bucket with this `name`", "", false
+	// A variable that was not set must not widen the command to every bucket.
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if bucket.Changed && bucket.Value.String() == "" {
+			return usagef("--bucket cannot be empty; leave it out to take every bucket")
+		}
+		return nil
+	}
 	return cmd
 }
 
