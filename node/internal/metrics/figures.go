@@ -16,7 +16,7 @@ const (
 func (s scrape) traffic(t *wire.Traffic) {
 	for _, m := range t.Methods {
 		// Prometheus misses the first rise of a counter that was not there before.
-		outcomes := map[string]uint64{"busy": 0, "unavailable": 0, "indeterminate": 0, "quota": 0, "denied": 0}
+		outcomes := map[string]uint64{"busy": 0, "unavailable": 0, "indeterminate": 0, "quota": 0}
 		maps.Copy(outcomes, m.Outcomes)
 		for outcome, count := range outcomes {
 			s.counter("requests", "Clients' requests that came in at this member, by any interface.", count, "method", m.Name, "outcome", outcome)
