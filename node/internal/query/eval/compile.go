@@ -10,6 +10,7 @@ import (
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/overloads"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/ext"
 
@@ -20,13 +21,16 @@ const (
 	maxNesting = 64
 	// stringsVersion pins the functions on strings, whose costs are known to price.
 	stringsVersion = 4
+	// maxPrecision is the most decimals in a clause of format. Unlimited, nine
+	// bytes of text would make ten million.
+	maxPrecision = 100
 )
 
 // language never changes once it is built.
 var language = sync.OnceValues(func() (*cel.Env, error) {
 	return cel.NewEnv(
 		cel.Variable("key", cel.StringType), cel.Variable("value", cel.DynType),
-		ext.Strings(ext.StringsVersion(stringsVersion)), cel.OptionalTypes(cel.OptionalTypesVersion(0)),
+		ext.Strings(ext.StringsVersion(stringsVersion), ext.StringsMaxPrecision(maxPrecision)), cel.OptionalTypes(cel.OptionalTypesVersion(0)),
 		cel.CrossTypeNumericComparisons(true), cel.ParserRecursionLimit(maxNesting),
 	)
 })
@@ -119,7 +123,11 @@ func (e *Evaluator) compile(r role, text string) (_ *expression, f *wire.Failure
 	if err != nil {
 		return nil, wire.Fail(wire.Code_INTERNAL, "set up expressions: %v", err)
 	}
-	checked, issues := env.Compile(x.text)
+	checked, issues := env.Parse(x.text)
+	if issues.Err() == nil {
+		untypeVariables(checked.NativeRep())
+		checked, issues = env.Check(checked)
+	}
 	if problems := issues.Errors(); len(problems) > 0 {
 		first := problems[0]
 		problem := strings.Replace(first.Message, " (in container '')", "; write a field as value.NAME, and text in quotes", 1)
@@ -140,6 +148,28 @@ func (e *Evaluator) compile(r role, text string) (_ *expression, f *wire.Failure
 		return nil, x.refuse(1, 0, err.Error())
 	}
 	return x, nil
+}
+
+// untypeVariables hides from the checker the types of the variables that macros
+// bind. Otherwise each .map(x, {x: x}) in a chain doubles the size of a type, and
+// nothing meters or interrupts the checker.
+func untypeVariables(tree *ast.AST) {
+	factory, id := ast.NewExprFactory(), ast.MaxID(tree)
+	untyped := func(e ast.Expr) ast.Expr {
+		id++
+		return factory.NewCall(id, overloads.TypeConvertDyn, e)
+	}
+	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+		if e.Kind() != ast.ComprehensionKind {
+			return
+		}
+		loop := e.AsComprehension()
+		start := loop.AccuInit()
+		if loop.AccuVar() != factory.AccuIdentName() { // optMap binds its variable so
+			start = untyped(start)
+		}
+		e.SetKindCase(factory.NewComprehension(e.ID(), untyped(loop.IterRange()), loop.IterVar(), loop.AccuVar(), start, loop.LoopCondition(), loop.LoopStep(), loop.Result()))
+	}))
 }
 
 // note adds the fields of value that a tree uses. Any other use of it takes all.

@@ -145,7 +145,7 @@ func (p *priceList) priceCall(e ast.Expr) error {
 		operands = slices.Insert(operands, 0, call.Target())
 	}
 	switch first := (&toll{factor: 1}); {
-	case name == operators.LogicalAnd, name == operators.LogicalOr, name == operators.Conditional:
+	case name == operators.LogicalAnd, name == operators.LogicalOr, name == operators.Conditional, name == overloads.TypeConvertDyn:
 		return nil
 	case isLookup(name):
 		operands[1] = p.operand(operands[1], first)
