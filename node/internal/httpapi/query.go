@@ -97,6 +97,7 @@ func (r *queryResult) take(reply *wire.QueryReply) error {
 		r.append(`{"columns": `, r.columns)
 		r.unsent = append(r.unsent, ",\n\"rows\": ["...)
 	}
+	r.allowTime()
 	for _, row := range reply.Rows {
 		object, err := client.QueryRow{Columns: r.columns, Cells: row.Cells}.MarshalJSON()
 		if err != nil {
@@ -106,8 +107,14 @@ func (r *queryResult) take(reply *wire.QueryReply) error {
 			r.unsent = append(r.unsent, ',')
 		}
 		r.unsent = append(append(r.unsent, '\n'), object...)
+		// Each row repeats the columns' names, so a small reply may make far more text.
+		if len(r.unsent) >= heldResultBytes {
+			if err := r.flush(); err != nil {
+				return err
+			}
+		}
 	}
-	if r.allowTime(); !r.streaming && len(r.unsent) < heldResultBytes {
+	if !r.streaming {
 		return nil
 	}
 	return r.flush()
