@@ -52,12 +52,13 @@ func (p jsonPrinter) flush([]string) error { return p.out.Flush() }
 
 type csvPrinter struct {
 	out                *csv.Writer
+	buffer             *bufio.Writer
 	onTerminal, headed bool
 }
 
 // newCSVPrinter relies on csv.Writer using a buffer that it is given as its own.
 func newCSVPrinter(out *bufio.Writer, onTerminal bool) *csvPrinter {
-	return &csvPrinter{out: csv.NewWriter(out), onTerminal: onTerminal}
+	return &csvPrinter{out: csv.NewWriter(out), buffer: out, onTerminal: onTerminal}
 }
 
 // defuse puts an apostrophe where a spreadsheet would see the start of a formula:
@@ -106,7 +107,15 @@ func (p *csvPrinter) print(row client.QueryRow) error {
 			fields[i] = p.field(cellText(cell))
 		}
 	}
-	return cmp.Or(p.head(row.Columns), p.out.Write(fields))
+	if err := p.head(row.Columns); err != nil {
+		return err
+	}
+	if len(fields) == 1 && fields[0] == "" {
+		// csv.Writer would leave a blank line, which readers skip.
+		_, err := p.buffer.WriteString(`""` + "\n")
+		return err
+	}
+	return p.out.Write(fields)
 }
 
 func (p *csvPrinter) flush(columns []string) error {
