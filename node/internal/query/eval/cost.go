@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp/syntax"
 	"slices"
+	"strings"
 
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
@@ -22,6 +23,8 @@ const (
 	itemCost = 32
 	// maxPatternSize is in instructions, which is what each byte of text may take.
 	maxPatternSize = 1000
+	// zoneCost is for naming a time zone, whose file CEL reads at every call.
+	zoneCost = 16 << 10
 	// tollFunction cannot be typed in an expression.
 	tollFunction = "@toll"
 )
@@ -161,6 +164,8 @@ func (p *priceList) priceCall(e ast.Expr) error {
 			return fmt.Errorf("the pattern has %d instructions; the limit is %d", size, maxPatternSize)
 		}
 		operands[0] = p.through(operands[0], &toll{factor: int64(size)})
+	case strings.HasPrefix(name, "get") && len(operands) == 2: // getHours(zone) and the like
+		operands[0], operands[1] = p.operand(operands[0], first), p.through(operands[1], &toll{flat: zoneCost, factor: 1})
 	case name == "split":
 		operands[0], operands[1] = p.through(operands[0], &toll{factor: itemCost / 2}), p.operand(operands[1], first)
 	case name == "replace", name == "join", name == "indexOf", name == "lastIndexOf", name == "format":

@@ -34,6 +34,16 @@ func TestMacrosStillSeeTheirVariables(t *testing.T) {
 	}
 }
 
+func TestATimeZoneIsChargedFor(t *testing.T) {
+	q := &wire.QueryRequest{Select: list{`value.map(x, timestamp(x).getHours("+01:00"))`}}
+	if got, s, f := run(q, list{`[0]`}); got != "[1]" {
+		t.Errorf("once: %s, %v, %v", got, s, f)
+	}
+	if _, _, f := run(q, list{"[" + strings.Repeat("0,", 3000) + "0]"}); f.GetCode() != wire.Code_TOO_LARGE {
+		t.Errorf("3,000 times: %v", f)
+	}
+}
+
 func TestThePrecisionOfFormatIsLimited(t *testing.T) {
 	q := &wire.QueryRequest{Select: list{`size(value.format([1.0]))`}}
 	if got, s, f := run(q, list{`"%.100f"`, `"%.9999999f"`}); got != "102" || !strings.Contains(s.GetFailure(), "precision") {
