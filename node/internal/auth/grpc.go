@@ -20,7 +20,7 @@ import (
 func (g *Guard) ServerOptions(cert tls.Certificate) []grpc.ServerOption {
 	options := []grpc.ServerOption{grpc.ChainUnaryInterceptor(g.unary), grpc.ChainStreamInterceptor(g.stream)}
 	if g.keys != nil {
-		options = append(options, grpc.Creds(g.keys.Acceptor(cert)))
+		options = append(options, grpc.Creds(g.keys.Acceptor(cert)), grpc.InTapHandle(g.tap))
 	}
 	return options
 }
@@ -69,7 +69,10 @@ func (g *Guard) stream(service any, s grpc.ServerStream, info *grpc.StreamServer
 	switch {
 	case f != nil:
 		return f
-	case need == nil:
+	case rules[info.FullMethod].public:
+		return handle(service, publicStream{s})
+	}
+	if welcome(s.Context()); need == nil {
 		// A link stays open when its token ends, and refuses each request. To cut
 		// it would leave the writes that are under way in doubt.
 		return handle(service, passedStream{s, p.Attach(s.Context())})

@@ -27,6 +27,8 @@ type Guard struct {
 	keys   *trust.Keys
 	member atomic.Pointer[Member]
 	began  time.Time
+	// strangers counts the calls in progress that came with no known credential.
+	strangers atomic.Int32
 
 	mu     sync.Mutex
 	meters map[string]*meter // by hash
@@ -51,18 +53,27 @@ func (g *Guard) Admit(ctx context.Context, authorization string) (Pass, *wire.Fa
 	if g.keys == nil {
 		return Pass{root: true}, nil
 	}
+	hash, f := hashOf(authorization)
+	if f != nil {
+		return Pass{}, f
+	}
+	return g.passFor(ctx, hash)
+}
+
+// hashOf returns the hash of the token in an Authorization header.
+func hashOf(authorization string) (string, *wire.Failure) {
 	scheme, text, _ := strings.Cut(strings.TrimSpace(authorization), " ")
 	switch {
 	case scheme == "":
-		return Pass{}, wire.Unknown(`a token is needed, as "Authorization: Bearer TOKEN"; make one with "shoal token create"`)
+		return "", wire.Unknown(`a token is needed, as "Authorization: Bearer TOKEN"; make one with "shoal token create"`)
 	case !strings.EqualFold(scheme, "Bearer"):
-		return Pass{}, wire.Unknown(`the Authorization header is not "Bearer TOKEN"`)
+		return "", wire.Unknown(`the Authorization header is not "Bearer TOKEN"`)
 	}
 	token, err := trust.ParseToken(text)
 	if err != nil {
-		return Pass{}, wire.Unknown("%v", err)
+		return "", wire.Unknown("%v", err)
 	}
-	return g.passFor(ctx, token.Hash())
+	return token.Hash(), nil
 }
 
 // passFor returns the pass of a caller who has proved to have the token with the
