@@ -101,7 +101,8 @@ func (c *Client) DropBucket(ctx context.Context, name string) error {
 	return err
 }
 
-// Buckets lists the buckets, with their settings and sizes.
+// Buckets lists the buckets, with their settings and sizes. It needs a majority
+// of the members; Status gives what one member knows.
 func (c *Client) Buckets(ctx context.Context) ([]*wire.Bucket, error) {
 	ctx, cancel := context.WithDeadline(ctx, c.deadline(ctx))
 	defer cancel()

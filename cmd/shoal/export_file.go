@@ -31,12 +31,7 @@ func writeWhole(path string, write func(io.Writer) error) error {
 		return errors.Join(write(file), file.Close())
 	}
 
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return fmt.Errorf("write %s: %w", path, err)
-	}
-	defer dir.Close()
-	file, err := os.CreateTemp(dir.Name(), "."+filepath.Base(path)+".*.partial")
+	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*.partial")
 	if err != nil {
 		return fmt.Errorf("write %s: %w", path, err)
 	}
@@ -52,5 +47,14 @@ func writeWhole(path string, write func(io.Writer) error) error {
 	if err != nil {
 		return errors.Join(fmt.Errorf("%w\nNothing was written to %s", err, path), os.Remove(file.Name()))
 	}
-	return dir.Sync()
+	return syncDirOf(path)
+}
+
+// syncDirOf makes a file's name last through a power cut.
+func syncDirOf(path string) error {
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
 }

@@ -83,7 +83,7 @@ func makeKeyFile(cmd *cobra.Command, path string) error {
 	} else if err != nil {
 		return err
 	}
-	if err := saveKeys(file, keys); err != nil {
+	if err := errors.Join(saveKeys(file, keys), syncDirOf(path)); err != nil {
 		return errors.Join(err, os.Remove(path))
 	}
 	notef(cmd, "Key %s is in %s. Give it to every node with --key-file, and to no application.", keys.IDs()[0], path)
@@ -104,7 +104,7 @@ func rotate(cmd *cobra.Command, path string, step int) error {
 		return usagef("%s: %w", path, err)
 	}
 	if err := replaceKeyFile(path, keys); err != nil {
-		return fmt.Errorf("%s is unchanged: %w", path, err)
+		return fmt.Errorf("replace %s: %w", path, err)
 	}
 	ids := keys.IDs()
 	notef(cmd, rotationSteps[step].done, ids[0], ids[len(ids)-1])
@@ -134,7 +134,10 @@ func replaceKeyFile(path string, keys *trust.Keys) error {
 	if err := errors.Join(file.Chown(int(owner.Uid), int(owner.Gid)), file.Chmod(old.Mode().Perm()), saveKeys(file, keys)); err != nil {
 		return err
 	}
-	return os.Rename(file.Name(), path)
+	if err := os.Rename(file.Name(), path); err != nil {
+		return err
+	}
+	return syncDirOf(path)
 }
 
 // addKeyFile adds the flag --key-file.

@@ -119,6 +119,8 @@ func (p *planner) showCurve(_ plan.Cluster, figures []figure) string {
 	})
 	if last := figures[len(figures)-1]; last.Reached != nil && *last.Reached {
 		text += fmt.Sprintf("\nIt takes %s to reach %s.\n", counted(last.Nodes, "machine"), sharePercent(p.target))
+	} else if last.Reached != nil && p.simulate && last.Nodes == ring.MaxMembers {
+		text += fmt.Sprintf("\nA simulation stops at %d machines, short of %s; leave out --simulate to go on.\n", last.Nodes, sharePercent(p.target))
 	} else if last.Reached != nil {
 		text += fmt.Sprintf("\n%s is out of reach.\n", sharePercent(p.target))
 	}

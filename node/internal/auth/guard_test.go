@@ -10,7 +10,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/tap"
 
 	"github.com/shoal/shoal/client/trust"
 	"github.com/shoal/shoal/client/wire"
@@ -197,4 +199,34 @@ func BenchmarkCheckOfAPut(b *testing.B) {
 			b.Fatal("refused")
 		}
 	}
+}
+
+func TestOnlyAFewStrangersAtATimeGetAsFarAsSendingARequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig()
+		known := r.create(grant.Grant{Rights: grant.Read})
+		if _, f := r.Admit(t.Context(), known); f != nil {
+			t.Fatal(f)
+		}
+		begin := func(ctx context.Context, header string) (context.Context, error) {
+			return r.tap(ctx, &tap.Info{Header: metadata.Pairs("authorization", header)})
+		}
+		calls, end := context.WithCancel(t.Context())
+		first, _ := begin(calls, r.create(grant.Grant{Rights: grant.Read}))
+		for i := 1; i <= maxStrangers; i++ {
+			if _, err := begin(calls, "Bearer nonsense"); (err != nil) != (i == maxStrangers) {
+				t.Errorf("stranger %d got %v", i+1, err)
+			}
+		}
+		if _, err := begin(calls, known); err != nil {
+			t.Errorf("a known token got %v", err)
+		}
+		if welcome(first); r.strangers.Load() != maxStrangers-1 {
+			t.Errorf("a call that was let in keeps its place")
+		}
+		end()
+		if synctest.Wait(); r.strangers.Load() != 0 {
+			t.Errorf("%d places are taken after all calls have ended", r.strangers.Load())
+		}
+	})
 }

@@ -79,9 +79,11 @@ func (r *run) finish(ctx context.Context) error {
 		if !more {
 			return nil
 		}
+		began := time.Now()
 		if err := r.out.release(func(key []byte) bool { return string(key) <= frontier }); err != nil {
 			return err
 		}
+		r.advanced = r.advanced.Add(time.Since(began)) // a slow caller is not a busy owner
 		if f := r.follow(); f != nil {
 			return f
 		}

@@ -71,12 +71,21 @@ type toll struct {
 	flat, factor int64
 	first        *toll
 	weight       int64
+	// ranged marks what a macro loops over.
+	ranged bool
 }
 
 func (t *toll) Eval(vars interpreter.Activation) ref.Val { return t.Exec(interpreter.AsFrame(vars)) }
 
 func (t *toll) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 	v, m := t.InterpretableV2.Exec(frame), t.meter
+	if t.ranged {
+		object, ok := v.(traits.Mapper)
+		if !ok {
+			return v
+		}
+		v = sortedKeys(object)
+	}
 	before := m.spent
 	m.weigh(v)
 	t.weight = m.spent - before
@@ -88,6 +97,22 @@ func (t *toll) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 		panic(interpreter.EvalCancelledError{Cause: interpreter.CostLimitExceeded, Message: errCost.Error()})
 	}
 	return v
+}
+
+// sortedKeys makes a loop over an object give the same result for equal objects.
+func sortedKeys(object traits.Mapper) ref.Val {
+	var keys []ref.Val
+	for items := object.Iterator(); items.HasNext() == types.True; {
+		keys = append(keys, items.Next())
+	}
+	slices.SortFunc(keys, func(a, b ref.Val) int {
+		if x, ok := a.(traits.Comparer); ok && a.Type() == b.Type() {
+			order, _ := x.Compare(b).(types.Int)
+			return int(order)
+		}
+		return strings.Compare(a.Type().TypeName(), b.Type().TypeName())
+	})
+	return types.NewRefValList(types.DefaultTypeAdapter, keys)
 }
 
 // A priceList is the tolls of one expression, by the ids of their calls.
@@ -120,7 +145,7 @@ func (m *meter) price(tree *ast.AST, textBytes int) (p *priceList, at int64, err
 			// Each turn pays for the expression's text, which covers its literals.
 			loop := e.AsComprehension()
 			turn := p.through(loop.LoopCondition(), &toll{flat: int64(textBytes), factor: 1})
-			e.SetKindCase(p.factory.NewComprehension(e.ID(), loop.IterRange(), loop.IterVar(), loop.AccuVar(), loop.AccuInit(), turn, loop.LoopStep(), loop.Result()))
+			e.SetKindCase(p.factory.NewComprehension(e.ID(), p.through(loop.IterRange(), &toll{factor: 1, ranged: true}), loop.IterVar(), loop.AccuVar(), loop.AccuInit(), turn, loop.LoopStep(), loop.Result()))
 		}
 	}))
 	return p, at, err

@@ -60,6 +60,7 @@ func TestExpressions(t *testing.T) {
 		`value.list`: `[1,2,"x"]`, `value.o`: `{"a":true,"b":null}`, `value["odd name"]`: `1`, `value.twice`: `2`, `value.esc`: `3`,
 		`has(value.none)`: `false`, `value.?none.orValue(0)`: `0`, `value.?none`: `null`, `"n" in value`: `true`, `size(value)`: `10`,
 		`value[key == "k0" ? "n" : "f"]`: `7`, `value.list.filter(x, x != "x").map(x, x * 2)`: `[2,4]`, `[1].map(value, value + 1)`: `[2]`,
+		`value.map(k, k)`:         `["big","esc","f","huge","list","n","o","odd name","s","twice"]`,
 		`key.matches("^k[0-9]$")`: `true`, `"a/b".split("/")[1]`: `"b"`, `key.replace("k", "j")`: `"j0"`, `value.n in [6, 7]`: `true`,
 		`b"\xff"`: `{"base64":"/w=="}`, `timestamp("2020-05-01T00:00:00Z").getFullYear()`: `2020`, `int("12") + 1`: `13`, `{key: 1}`: `{"k0":1}`,
 
