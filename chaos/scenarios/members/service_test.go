@@ -147,17 +147,16 @@ func TestAWriteWhoseCoordinatorHasJustLeftIsAnswered(t *testing.T) {
 }
 
 // A bucket with one copy shows that the old node hands over, and is not lost.
-func TestARunningMemberIsReplacedWithNoLossAndNoErrorAtQuorum(t *testing.T) {
+func TestARunningMemberIsReplacedWithNoLossAndNoError(t *testing.T) {
 	tell(t, chaos.Config{}, func(s story) {
 		const old = 1
 		operator, name := s.Client(0, toOwners), s.Name(old)
 		s.must(operator.CreateBucket(s.Context(), "single", client.BucketConfig{N: 1}))
 		b := operator.Bucket("single")
 		keys := s.store(b, 60)
-		s.store(operator.Bucket(bucket), len(keys))
 		s.latency(10 * time.Millisecond)
 		stop := s.meanwhile(every(100*time.Millisecond, func(ctx context.Context, _ int) {
-			if err := keys.read(ctx, operator.Bucket(bucket)); err != nil {
+			if err := keys.read(ctx, b); err != nil {
 				s.Error(err)
 			}
 		}))

@@ -79,6 +79,7 @@ func (c *Config) replan() error {
 
 // Admit adds a blank node as a member that is arriving.
 func Admit(m Member) Change {
+	m.Relieves = 0
 	return func(c *Config) error { return c.admit(m, Arriving) }
 }
 
@@ -117,6 +118,10 @@ func Place(id ring.ID, zone string, weight int) Change {
 		if m.Zone, m.Weight = zone, weight; m.Stage == Arriving {
 			m.Stage = Joining
 		}
+		if old := c.byID(m.Relieves); old != nil && old.Exit == Staying {
+			old.Exit = Leaving
+		}
+		m.Relieves = 0
 		return c.replan()
 	}
 }

@@ -20,6 +20,8 @@ type Member struct {
 	Gossip string  `json:"gossip"`
 	Stage  Stage   `json:"stage,omitempty"`
 	Exit   Exit    `json:"exit,omitempty"`
+	// Relieves is a member that begins to leave when this one has arrived.
+	Relieves ring.ID `json:"relieves,omitempty"`
 }
 
 // A Stage is how far a member has come in joining.

@@ -29,6 +29,15 @@ func (r Removal) Change(c *Config) error {
 		return wire.Fail(wire.Code_PRECONDITION, "%s; bring a member back if you can, or else use --force", strings.Join(risks, "; "))
 	}
 	changed, moves := false, false
+	if r.Heir != nil && !r.Overrule {
+		// A member that runs serves on until its heir can, or requests would wait for that one.
+		if old := c.find(func(m Member) bool { return m.Name == r.Heir.Name && m.placed() }); old != nil && r.Exits[old.ID] == Leaving {
+			heir := *r.Heir
+			heir.Relieves = old.ID
+			old.stepAside()
+			return c.admit(heir, Arriving)
+		}
+	}
 	for id, exit := range r.Exits {
 		m := c.byID(id)
 		if m == nil || m.Exit == exit || m.Exit == Lost {
@@ -41,8 +50,7 @@ func (r Removal) Change(c *Config) error {
 	c.Members = slices.DeleteFunc(c.Members, func(m Member) bool { return m.Exit == Lost && !c.settled(m.ID) })
 	if r.Heir != nil {
 		if old := c.find(func(m Member) bool { return m.Name == r.Heir.Name && m.Exit != Staying }); old != nil {
-			suffix := "-" + old.ID.String()[:6]
-			old.Name = old.Name[:min(len(old.Name), maxNameBytes-len(suffix))] + suffix
+			old.stepAside()
 		}
 		if err := c.admit(*r.Heir, Joining); err != nil {
 			return err
@@ -67,6 +75,12 @@ func (r Removal) Change(c *Config) error {
 		return c.replan()
 	}
 	return nil
+}
+
+// stepAside frees m's name for its heir.
+func (m *Member) stepAside() {
+	suffix := "-" + m.ID.String()[:6]
+	m.Name = m.Name[:min(len(m.Name), maxNameBytes-len(suffix))] + suffix
 }
 
 // Risks says in plain words what the removal may lose.
