@@ -123,3 +123,6 @@ func skipBucket(file *archive.Reader) (keys int64, _ error) {
 	}
 	return keys, nil
 }
+
+// BackupFormat is the format that Backup writes, and the newest that Restore reads.
+const BackupFormat = archive.Format

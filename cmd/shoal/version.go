@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/shoal/shoal/client/bulk"
 	"github.com/shoal/shoal/node"
 )
 
@@ -14,6 +15,7 @@ type formats struct {
 	Directory int `json:"data_directory"`
 	Store     int `json:"store"`
 	Config    int `json:"config"`
+	Backup    int `json:"backup"`
 	Protocol  int `json:"protocol"`
 }
 
@@ -27,10 +29,10 @@ func versionCommand() *cobra.Command {
 	}
 	asJSON := jsonFlag(cmd, "print it as JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		current := formats{node.DirectoryFormat, node.StoreFormat, node.ConfigFormat, node.Protocol}
+		current := formats{node.DirectoryFormat, node.StoreFormat, node.ConfigFormat, bulk.BackupFormat, node.Protocol}
 		if !*asJSON {
-			return printf(cmd, "shoal version %s\nformats: data directory %d, store %d, config %d, protocol %d",
-				buildVersion(), current.Directory, current.Store, current.Config, current.Protocol)
+			return printf(cmd, "shoal version %s\nformats: data directory %d, store %d, config %d, backup %d, protocol %d",
+				buildVersion(), current.Directory, current.Store, current.Config, current.Backup, current.Protocol)
 		}
 		return writeJSON(jsonOutput(cmd), struct {
 			Version string  `json:"version"`

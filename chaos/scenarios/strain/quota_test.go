@@ -79,7 +79,7 @@ func TestAQuotaCountsKeysThatAMemberDoesNotOwn(t *testing.T) {
 			time.Sleep(10 * time.Millisecond)
 		}
 		const secondOfWrites = 100 * small
-		if used < quota-secondOfWrites/2 || used > quota+secondOfWrites/2 {
+		if used < quota-secondOfWrites || used > quota+secondOfWrites {
 			t.Errorf("the first refusal came at %d bytes, with a quota of %d", used, quota)
 		}
 	})

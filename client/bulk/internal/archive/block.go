@@ -13,6 +13,9 @@ import (
 	"github.com/shoal/shoal/client/wire"
 )
 
+// Format is the version of the file.
+const Format = version
+
 const (
 	magic = "SHOALBAK"
 	// version is the one that is written, and the newest that is read.
