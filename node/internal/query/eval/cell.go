@@ -110,9 +110,9 @@ func appendItems(b []byte, v traits.Iterable) ([]byte, error) {
 }
 
 // parseCell returns enough of what appendCell wrote to put it in order: arrays
-// and objects stay text, as bytes.
+// and objects stay text, as bytes. So does what is no JSON, since it comes from another member.
 func parseCell(text string) ref.Val {
-	if text == "" || text[0] == '[' || text[0] == '{' {
+	if text == "" || text[0] == '[' || text[0] == '{' || !jsontext.Value(text).IsValid(jsontext.AllowInvalidUTF8(true)) {
 		return types.Bytes(text)
 	}
 	return new(reader).scalar([]byte(text))

@@ -14,6 +14,7 @@ func FuzzAMembersGroups(f *testing.F) {
 		encoded, _ := rest.GobEncode()
 		f.Add("\"a\"\n", uint64(1), int64(-7), encoded, "3")
 	}
+	f.Add("\"\n", uint64(1), int64(0), []byte{}, `"`)
 	f.Fuzz(func(t *testing.T, cells string, count uint64, small int64, rest []byte, extreme string) {
 		e, failure := New(&wire.QueryRequest{Group: list{"key"}, Count: true, Sum: list{"value"}, Avg: list{"value"}, Min: list{"value"}})
 		if failure != nil {
