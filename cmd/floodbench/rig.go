@@ -152,11 +152,10 @@ func (r *rig) watch(ctx context.Context, u *usage) error {
 		if round == 0 {
 			first = cpu
 		}
-		if u.cpu = cpu - first; ctx.Err() != nil {
-			return nil
-		}
+		u.cpu = cpu - first
 		select {
 		case <-ctx.Done():
+			return nil
 		case <-ticks:
 		}
 	}

@@ -70,11 +70,11 @@ func TestAQuotaCountsKeysThatAMemberDoesNotOwn(t *testing.T) {
 
 		used := large
 		for _, key := range numbered("k", quota/small) {
-			if err := b.Put(ctx, key, sized(key, small)); errors.Is(err, client.ErrQuota) {
+			err := b.Put(ctx, key, sized(key, small))
+			if errors.Is(err, client.ErrQuota) {
 				break
-			} else {
-				must(t, err)
 			}
+			must(t, err)
 			used += small
 			time.Sleep(10 * time.Millisecond)
 		}

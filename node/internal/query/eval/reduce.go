@@ -96,7 +96,8 @@ func (r *reduction) merge(as role, o *peerwire.Reduced) error {
 			return err
 		}
 		// Adding allocates by the exponent, which the other member only claims.
-		if exponent := rest.MantExp(nil); rest.IsInf() || max(exponent, -exponent) > exactBits {
+		finite := rest.Sign() == 0 || rest.MinPrec() > 0 // the decoder lets through a form that is neither that nor infinite
+		if exponent := rest.MantExp(nil); !finite || max(exponent, -exponent) > exactBits {
 			return errors.New("a sum is out of range")
 		}
 		r.addRest(&rest)
