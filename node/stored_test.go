@@ -101,8 +101,9 @@ func (s *site) checkStored(dir string) {
 		if v := item.Record.Versions; len(v) != 1 || string(v[0].Value) != "value" || v[0].ContentType != "text/plain" || int64(v[0].Expires) != storedExpiry.UnixMilli() {
 			t.Errorf("the plain key on %s is %v", config.Name, v)
 		}
-		buckets, err := c.Buckets(ctx)
+		cluster, err := c.Status(ctx)
 		must(t, err)
+		buckets := cluster.Buckets
 		if b := buckets[len(buckets)-1]; len(buckets) != 2 || b.N != 2 || b.TtlMs != time.Hour.Milliseconds() || !b.Newest || b.MaxBytes != 1<<20 {
 			t.Errorf("the buckets on %s are %v", config.Name, buckets)
 		}
