@@ -101,9 +101,23 @@ func (c *Client) DropBucket(ctx context.Context, name string) error {
 	return err
 }
 
-// Buckets lists the buckets, with their settings and sizes. It needs a majority
-// of the members; Status gives what one member knows.
+// Buckets lists the buckets, with their settings and sizes. A member that reaches
+// no majority gives those that it knows of.
 func (c *Client) Buckets(ctx context.Context) ([]*wire.Bucket, error) {
+	list, err := c.listBuckets(ctx)
+	return list.GetBuckets(), err
+}
+
+// AllBuckets is Buckets, but fails with ErrUnavailable if some may be missing.
+func (c *Client) AllBuckets(ctx context.Context) ([]*wire.Bucket, error) {
+	list, err := c.listBuckets(ctx)
+	if list.GetDoubt() != nil {
+		return nil, c.explain(ctx, "list buckets", "", list.Doubt)
+	}
+	return list.GetBuckets(), err
+}
+
+func (c *Client) listBuckets(ctx context.Context) (*wire.BucketList, error) {
 	ctx, cancel := context.WithDeadline(ctx, c.deadline(ctx))
 	defer cancel()
 	var list *wire.BucketList
@@ -111,7 +125,7 @@ func (c *Client) Buckets(ctx context.Context) ([]*wire.Bucket, error) {
 		list, err = a.Buckets(ctx, new(wire.StatusRequest))
 		return err
 	})
-	return list.GetBuckets(), err
+	return list, err
 }
 
 // Remove begins to take the named members out of the cluster. One that some

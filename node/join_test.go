@@ -110,7 +110,7 @@ func TestALostMajorityIsOverruledOnlyByForce(t *testing.T) {
 		cl := s.dial(a.Addr())
 		fillBucket(t, cl.Bucket("default").With(client.All))
 		must(t, errors.Join(b.Close(), c.Close()))
-		wantWords(t, errorOf(cl.Buckets(t.Context())), "majority")
+		wantWords(t, errorOf(cl.AllBuckets(t.Context())), "majority")
 		wantWords(t, errorOf(cl.Remove(t.Context(), true, "b")), "no answer from c either")
 		wantWords(t, errorOf(cl.Remove(t.Context(), false, "b", "c")), "no majority", "lose a majority of their owners", "--force")
 		remove(t, cl, true, "b", "c")

@@ -42,7 +42,15 @@ type BackedUp struct {
 // made meanwhile. After an error, Restore will not take what w got for whole.
 func Backup(ctx context.Context, c *client.Client, w io.Writer, o BackupOptions) (done BackedUp, _ error) {
 	header := archive.Header{Began: time.Now().UTC(), Degraded: o.Degraded}
-	buckets, err := c.Buckets(ctx)
+	if !o.Degraded {
+		// No scan would find a write that is still a hint on a stand-in.
+		if err := c.Repair(ctx, nil); errors.Is(err, client.ErrUnavailable) || errors.Is(err, client.ErrDenied) {
+			return done, fmt.Errorf("%w: %w", ErrUnsettled, err)
+		} else if err != nil {
+			return done, err
+		}
+	}
+	buckets, err := c.AllBuckets(ctx)
 	if err != nil {
 		return done, err
 	}
@@ -55,14 +63,6 @@ func Backup(ctx context.Context, c *client.Client, w io.Writer, o BackupOptions)
 		return done, fmt.Errorf("back up %.80q: %w", o.Bucket, client.ErrNoBucket)
 	}
 	slices.SortFunc(header.Buckets, func(a, b archive.Bucket) int { return strings.Compare(a.Name, b.Name) })
-	if !o.Degraded {
-		// No scan would find a write that is still a hint on a stand-in.
-		if err := c.Repair(ctx, nil); errors.Is(err, client.ErrUnavailable) || errors.Is(err, client.ErrDenied) {
-			return done, fmt.Errorf("%w: %w", ErrUnsettled, err)
-		} else if err != nil {
-			return done, err
-		}
-	}
 	file, err := archive.NewWriter(w, header)
 	if err != nil {
 		return done, err

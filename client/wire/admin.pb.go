@@ -217,8 +217,10 @@ func (x *Bucket) GetMaxBytes() int64 {
 }
 
 type BucketList struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Buckets       []*Bucket              `protobuf:"bytes,1,rep,name=buckets,proto3" json:"buckets,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Buckets []*Bucket              `protobuf:"bytes,1,rep,name=buckets,proto3" json:"buckets,omitempty"`
+	// Set if the member reaches no majority, so that newer buckets may be missing.
+	Doubt         *Failure `protobuf:"bytes,2,opt,name=doubt,proto3" json:"doubt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -256,6 +258,13 @@ func (*BucketList) Descriptor() ([]byte, []int) {
 func (x *BucketList) GetBuckets() []*Bucket {
 	if x != nil {
 		return x.Buckets
+	}
+	return nil
+}
+
+func (x *BucketList) GetDoubt() *Failure {
+	if x != nil {
+		return x.Doubt
 	}
 	return nil
 }
@@ -2652,7 +2661,7 @@ var File_shoal_v1_admin_proto protoreflect.FileDescriptor
 
 const file_shoal_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x14shoal/v1/admin.proto\x12\bshoal.v1\"\x0f\n" +
+	"\x14shoal/v1/admin.proto\x12\bshoal.v1\x1a\x11shoal/v1/kv.proto\"\x0f\n" +
 	"\rStatusRequest\"\xbe\x01\n" +
 	"\x06Bucket\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\f\n" +
@@ -2662,10 +2671,11 @@ const file_shoal_v1_admin_proto_rawDesc = "" +
 	"\x04keys\x18\x05 \x01(\x03R\x04keys\x12\x14\n" +
 	"\x05bytes\x18\x06 \x01(\x03R\x05bytes\x12\x1c\n" +
 	"\testimated\x18\a \x01(\bR\testimated\x12\x1b\n" +
-	"\tmax_bytes\x18\b \x01(\x03R\bmaxBytes\"8\n" +
+	"\tmax_bytes\x18\b \x01(\x03R\bmaxBytes\"a\n" +
 	"\n" +
 	"BucketList\x12*\n" +
-	"\abuckets\x18\x01 \x03(\v2\x10.shoal.v1.BucketR\abuckets\"\\\n" +
+	"\abuckets\x18\x01 \x03(\v2\x10.shoal.v1.BucketR\abuckets\x12'\n" +
+	"\x05doubt\x18\x02 \x01(\v2\x11.shoal.v1.FailureR\x05doubt\"\\\n" +
 	"\x13CreateBucketRequest\x12(\n" +
 	"\x06bucket\x18\x01 \x01(\v2\x10.shoal.v1.BucketR\x06bucket\x12\x1b\n" +
 	"\tmay_exist\x18\x02 \x01(\bR\bmayExist\"\xa5\x01\n" +
@@ -2957,59 +2967,61 @@ var file_shoal_v1_admin_proto_goTypes = []any{
 	nil,                            // 32: shoal.v1.Traffic.Method.OutcomesEntry
 	(*Copy_Version)(nil),           // 33: shoal.v1.Copy.Version
 	(*Copy_ClockEntry)(nil),        // 34: shoal.v1.Copy.ClockEntry
+	(*Failure)(nil),                // 35: shoal.v1.Failure
 }
 var file_shoal_v1_admin_proto_depIdxs = []int32{
 	2,  // 0: shoal.v1.BucketList.buckets:type_name -> shoal.v1.Bucket
-	2,  // 1: shoal.v1.CreateBucketRequest.bucket:type_name -> shoal.v1.Bucket
-	12, // 2: shoal.v1.HotKeyList.keys:type_name -> shoal.v1.HotKey
-	14, // 3: shoal.v1.NewToken.token:type_name -> shoal.v1.Token
-	14, // 4: shoal.v1.TokenList.tokens:type_name -> shoal.v1.Token
-	21, // 5: shoal.v1.ClusterStatus.members:type_name -> shoal.v1.MemberStatus
-	2,  // 6: shoal.v1.ClusterStatus.buckets:type_name -> shoal.v1.Bucket
-	23, // 7: shoal.v1.MemberStatus.counters:type_name -> shoal.v1.Counters
-	0,  // 8: shoal.v1.MemberStatus.state:type_name -> shoal.v1.MemberStatus.State
-	29, // 9: shoal.v1.MemberStatus.holdings:type_name -> shoal.v1.MemberStatus.Holding
-	30, // 10: shoal.v1.MemberStatus.candidates:type_name -> shoal.v1.MemberStatus.Candidate
-	22, // 11: shoal.v1.MemberStatus.traffic:type_name -> shoal.v1.Traffic
-	19, // 12: shoal.v1.MemberStatus.tokens:type_name -> shoal.v1.TokenUse
-	31, // 13: shoal.v1.Traffic.methods:type_name -> shoal.v1.Traffic.Method
-	26, // 14: shoal.v1.Inspection.copies:type_name -> shoal.v1.Copy
-	33, // 15: shoal.v1.Copy.versions:type_name -> shoal.v1.Copy.Version
-	34, // 16: shoal.v1.Copy.clock:type_name -> shoal.v1.Copy.ClockEntry
-	32, // 17: shoal.v1.Traffic.Method.outcomes:type_name -> shoal.v1.Traffic.Method.OutcomesEntry
-	1,  // 18: shoal.v1.Admin.Status:input_type -> shoal.v1.StatusRequest
-	24, // 19: shoal.v1.Admin.Inspect:input_type -> shoal.v1.InspectRequest
-	27, // 20: shoal.v1.Admin.Repair:input_type -> shoal.v1.RepairRequest
-	1,  // 21: shoal.v1.Admin.Buckets:input_type -> shoal.v1.StatusRequest
-	4,  // 22: shoal.v1.Admin.CreateBucket:input_type -> shoal.v1.CreateBucketRequest
-	5,  // 23: shoal.v1.Admin.SetBucket:input_type -> shoal.v1.SetBucketRequest
-	6,  // 24: shoal.v1.Admin.DropBucket:input_type -> shoal.v1.DropBucketRequest
-	7,  // 25: shoal.v1.Admin.Remove:input_type -> shoal.v1.RemoveRequest
-	8,  // 26: shoal.v1.Admin.Replace:input_type -> shoal.v1.ReplaceRequest
-	10, // 27: shoal.v1.Admin.OkToStop:input_type -> shoal.v1.OkToStopRequest
-	1,  // 28: shoal.v1.Admin.HotKeys:input_type -> shoal.v1.StatusRequest
-	14, // 29: shoal.v1.Admin.CreateToken:input_type -> shoal.v1.Token
-	1,  // 30: shoal.v1.Admin.Tokens:input_type -> shoal.v1.StatusRequest
-	17, // 31: shoal.v1.Admin.RevokeToken:input_type -> shoal.v1.RevokeTokenRequest
-	20, // 32: shoal.v1.Admin.Status:output_type -> shoal.v1.ClusterStatus
-	25, // 33: shoal.v1.Admin.Inspect:output_type -> shoal.v1.Inspection
-	28, // 34: shoal.v1.Admin.Repair:output_type -> shoal.v1.RepairProgress
-	3,  // 35: shoal.v1.Admin.Buckets:output_type -> shoal.v1.BucketList
-	2,  // 36: shoal.v1.Admin.CreateBucket:output_type -> shoal.v1.Bucket
-	2,  // 37: shoal.v1.Admin.SetBucket:output_type -> shoal.v1.Bucket
-	2,  // 38: shoal.v1.Admin.DropBucket:output_type -> shoal.v1.Bucket
-	9,  // 39: shoal.v1.Admin.Remove:output_type -> shoal.v1.Removal
-	9,  // 40: shoal.v1.Admin.Replace:output_type -> shoal.v1.Removal
-	11, // 41: shoal.v1.Admin.OkToStop:output_type -> shoal.v1.OkToStopReply
-	13, // 42: shoal.v1.Admin.HotKeys:output_type -> shoal.v1.HotKeyList
-	15, // 43: shoal.v1.Admin.CreateToken:output_type -> shoal.v1.NewToken
-	16, // 44: shoal.v1.Admin.Tokens:output_type -> shoal.v1.TokenList
-	18, // 45: shoal.v1.Admin.RevokeToken:output_type -> shoal.v1.Revocation
-	32, // [32:46] is the sub-list for method output_type
-	18, // [18:32] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	35, // 1: shoal.v1.BucketList.doubt:type_name -> shoal.v1.Failure
+	2,  // 2: shoal.v1.CreateBucketRequest.bucket:type_name -> shoal.v1.Bucket
+	12, // 3: shoal.v1.HotKeyList.keys:type_name -> shoal.v1.HotKey
+	14, // 4: shoal.v1.NewToken.token:type_name -> shoal.v1.Token
+	14, // 5: shoal.v1.TokenList.tokens:type_name -> shoal.v1.Token
+	21, // 6: shoal.v1.ClusterStatus.members:type_name -> shoal.v1.MemberStatus
+	2,  // 7: shoal.v1.ClusterStatus.buckets:type_name -> shoal.v1.Bucket
+	23, // 8: shoal.v1.MemberStatus.counters:type_name -> shoal.v1.Counters
+	0,  // 9: shoal.v1.MemberStatus.state:type_name -> shoal.v1.MemberStatus.State
+	29, // 10: shoal.v1.MemberStatus.holdings:type_name -> shoal.v1.MemberStatus.Holding
+	30, // 11: shoal.v1.MemberStatus.candidates:type_name -> shoal.v1.MemberStatus.Candidate
+	22, // 12: shoal.v1.MemberStatus.traffic:type_name -> shoal.v1.Traffic
+	19, // 13: shoal.v1.MemberStatus.tokens:type_name -> shoal.v1.TokenUse
+	31, // 14: shoal.v1.Traffic.methods:type_name -> shoal.v1.Traffic.Method
+	26, // 15: shoal.v1.Inspection.copies:type_name -> shoal.v1.Copy
+	33, // 16: shoal.v1.Copy.versions:type_name -> shoal.v1.Copy.Version
+	34, // 17: shoal.v1.Copy.clock:type_name -> shoal.v1.Copy.ClockEntry
+	32, // 18: shoal.v1.Traffic.Method.outcomes:type_name -> shoal.v1.Traffic.Method.OutcomesEntry
+	1,  // 19: shoal.v1.Admin.Status:input_type -> shoal.v1.StatusRequest
+	24, // 20: shoal.v1.Admin.Inspect:input_type -> shoal.v1.InspectRequest
+	27, // 21: shoal.v1.Admin.Repair:input_type -> shoal.v1.RepairRequest
+	1,  // 22: shoal.v1.Admin.Buckets:input_type -> shoal.v1.StatusRequest
+	4,  // 23: shoal.v1.Admin.CreateBucket:input_type -> shoal.v1.CreateBucketRequest
+	5,  // 24: shoal.v1.Admin.SetBucket:input_type -> shoal.v1.SetBucketRequest
+	6,  // 25: shoal.v1.Admin.DropBucket:input_type -> shoal.v1.DropBucketRequest
+	7,  // 26: shoal.v1.Admin.Remove:input_type -> shoal.v1.RemoveRequest
+	8,  // 27: shoal.v1.Admin.Replace:input_type -> shoal.v1.ReplaceRequest
+	10, // 28: shoal.v1.Admin.OkToStop:input_type -> shoal.v1.OkToStopRequest
+	1,  // 29: shoal.v1.Admin.HotKeys:input_type -> shoal.v1.StatusRequest
+	14, // 30: shoal.v1.Admin.CreateToken:input_type -> shoal.v1.Token
+	1,  // 31: shoal.v1.Admin.Tokens:input_type -> shoal.v1.StatusRequest
+	17, // 32: shoal.v1.Admin.RevokeToken:input_type -> shoal.v1.RevokeTokenRequest
+	20, // 33: shoal.v1.Admin.Status:output_type -> shoal.v1.ClusterStatus
+	25, // 34: shoal.v1.Admin.Inspect:output_type -> shoal.v1.Inspection
+	28, // 35: shoal.v1.Admin.Repair:output_type -> shoal.v1.RepairProgress
+	3,  // 36: shoal.v1.Admin.Buckets:output_type -> shoal.v1.BucketList
+	2,  // 37: shoal.v1.Admin.CreateBucket:output_type -> shoal.v1.Bucket
+	2,  // 38: shoal.v1.Admin.SetBucket:output_type -> shoal.v1.Bucket
+	2,  // 39: shoal.v1.Admin.DropBucket:output_type -> shoal.v1.Bucket
+	9,  // 40: shoal.v1.Admin.Remove:output_type -> shoal.v1.Removal
+	9,  // 41: shoal.v1.Admin.Replace:output_type -> shoal.v1.Removal
+	11, // 42: shoal.v1.Admin.OkToStop:output_type -> shoal.v1.OkToStopReply
+	13, // 43: shoal.v1.Admin.HotKeys:output_type -> shoal.v1.HotKeyList
+	15, // 44: shoal.v1.Admin.CreateToken:output_type -> shoal.v1.NewToken
+	16, // 45: shoal.v1.Admin.Tokens:output_type -> shoal.v1.TokenList
+	18, // 46: shoal.v1.Admin.RevokeToken:output_type -> shoal.v1.Revocation
+	33, // [33:47] is the sub-list for method output_type
+	19, // [19:33] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_shoal_v1_admin_proto_init() }
@@ -3017,6 +3029,7 @@ func file_shoal_v1_admin_proto_init() {
 	if File_shoal_v1_admin_proto != nil {
 		return
 	}
+	file_shoal_v1_kv_proto_init()
 	file_shoal_v1_admin_proto_msgTypes[4].OneofWrappers = []any{}
 	file_shoal_v1_admin_proto_msgTypes[20].OneofWrappers = []any{}
 	type x struct{}

@@ -13,13 +13,9 @@ import (
 )
 
 // Buckets lists the buckets that the pass in ctx sees, with their sizes.
-// In a minority it also returns an error: the list may then lack some, and a
-// backup must not rest on it.
-func (a *Admin) Buckets(ctx context.Context, _ *wire.StatusRequest) (list *wire.BucketList, err error) {
-	if f := a.Roster.Refresh(ctx); f != nil {
-		err = f
-	}
-	return &wire.BucketList{Buckets: auth.PassOf(ctx).Buckets(a.Status(ctx).Buckets)}, err
+func (a *Admin) Buckets(ctx context.Context) *wire.BucketList {
+	doubt := a.Roster.Refresh(ctx)
+	return &wire.BucketList{Buckets: auth.PassOf(ctx).Buckets(a.Status(ctx).Buckets), Doubt: doubt}
 }
 
 // measure returns a bucket with its size: the mean over its owners' copies,

@@ -37,8 +37,12 @@ func (o operator) Status(ctx context.Context, _ *wire.StatusRequest) (*wire.Clus
 	return m.Status(ctx), nil
 }
 
-func (o operator) Buckets(ctx context.Context, q *wire.StatusRequest) (*wire.BucketList, error) {
-	return operate(ctx, o, q, (*admin.Admin).Buckets)
+func (o operator) Buckets(ctx context.Context, _ *wire.StatusRequest) (*wire.BucketList, error) {
+	m, err := o.server.get()
+	if err != nil {
+		return nil, err
+	}
+	return m.Buckets(ctx), nil
 }
 
 func (o operator) Repair(_ *wire.RepairRequest, stream wire.Admin_RepairServer) error {

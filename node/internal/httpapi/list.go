@@ -30,8 +30,7 @@ type bucketItem struct {
 
 func (c *call) buckets() *problem {
 	var items []bucketItem
-	known, _ := c.member.Buckets(c.ctx, nil) // the dashboard must work in a minority too
-	for _, b := range known.Buckets {
+	for _, b := range c.member.Buckets(c.ctx).Buckets {
 		item := bucketItem{Name: b.Name, N: b.N, Newest: b.Newest, Keys: b.Keys, Bytes: b.Bytes, MaxBytes: b.MaxBytes, Estimated: b.Estimated, Links: links{"keys": bucketLink(b.Name)}}
 		if b.TtlMs > 0 {
 			item.TTL = (time.Duration(b.TtlMs) * time.Millisecond).String()

@@ -40,7 +40,7 @@ type Member interface {
 	Unready() *wire.Failure
 	Layout() *wire.LayoutReply
 	Status(context.Context) *wire.ClusterStatus
-	Buckets(context.Context, *wire.StatusRequest) (*wire.BucketList, error)
+	Buckets(context.Context) *wire.BucketList
 	Query(context.Context, *wire.QueryRequest, func(*wire.QueryReply) error) error
 	Inspect(context.Context, *wire.InspectRequest) (*wire.Inspection, error)
 }
