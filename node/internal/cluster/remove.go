@@ -99,11 +99,13 @@ func (r Removal) Risks(c *Config) (risks []string) {
 					doubtful++
 				}
 			}
-			if newly && lost == t.Width() {
+			switch quorum := wire.Level_QUORUM.Of(t.Width()); {
+			case !newly:
+			case lost == t.Width():
 				all++
-			} else if newly && lost >= wire.Level_QUORUM.Of(t.Width()) {
+			case lost >= quorum:
 				most++
-			} else if newly && lost+doubtful >= wire.Level_QUORUM.Of(t.Width()) {
+			case lost+doubtful >= quorum:
 				emptied++
 			}
 		}
