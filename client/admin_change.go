@@ -30,7 +30,7 @@ func ttlMs(d time.Duration) int64 {
 	if d < 0 {
 		return min(d.Milliseconds(), -1)
 	}
-	return (min(d, wire.MaxTTL+time.Second) + time.Millisecond - 1).Milliseconds()
+	return wire.TTLMs(min(d, wire.MaxTTL+time.Second))
 }
 
 // changeTimeouts is how many of the client's timeouts a change to the cluster may take.

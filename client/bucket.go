@@ -1,7 +1,6 @@
 package client
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 
@@ -32,10 +31,8 @@ func (b *Bucket) Get(ctx context.Context, key string, options ...ReadOption) (va
 	if err != nil {
 		return nil, err
 	}
-	for _, v := range values[1:] {
-		if !bytes.Equal(v.Data, values[0].Data) {
-			return nil, fmt.Errorf("get %q: %w: it has %d siblings; read them, and write with their version", key, ErrConflict, len(values))
-		}
+	if wire.Differ(values) {
+		return nil, fmt.Errorf("get %q: %w: it has %d siblings; read them, and write with their version", key, ErrConflict, len(values))
 	}
 	return valueOf(values[0]), nil
 }

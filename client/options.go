@@ -71,7 +71,7 @@ func (s settings) ttlMs() (*int64, *wire.Failure) {
 	case s.ttl < 0 || s.ttl > wire.MaxTTL:
 		return nil, wire.Fail(wire.Code_INVALID, "a TTL of %v is impossible: it must be from 0 (none) to 100 years", s.ttl)
 	}
-	return new((s.ttl + time.Millisecond - 1).Milliseconds()), nil
+	return new(wire.TTLMs(s.ttl)), nil
 }
 
 // A Level says how many of a key's owners must answer. As an option it sets

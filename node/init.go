@@ -11,6 +11,7 @@ import (
 	"github.com/shoal/shoal/client/wire"
 	"github.com/shoal/shoal/node/internal/cluster"
 	"github.com/shoal/shoal/node/internal/peer"
+	"github.com/shoal/shoal/node/internal/work"
 	"github.com/shoal/shoal/ring"
 )
 
@@ -177,10 +178,8 @@ func (f *founder) call(ctx context.Context, call func() (peer.Identity, *wire.Fa
 		if failure.Code != wire.Code_UNREACHABLE {
 			return fmt.Errorf("%s: %w", f.addr, failure)
 		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("no node answers at %s: %w (%w)", f.addr, failure, ctx.Err())
-		case <-time.After(20 * time.Millisecond):
+		if err := work.Sleep(ctx, 20*time.Millisecond); err != nil {
+			return fmt.Errorf("no node answers at %s: %w (%w)", f.addr, failure, err)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/shoal/shoal/client/wire"
 	"github.com/shoal/shoal/client/wire/peerwire"
 	"github.com/shoal/shoal/node/internal/cluster"
+	"github.com/shoal/shoal/node/internal/work"
 	"github.com/shoal/shoal/ring"
 )
 
@@ -85,10 +86,8 @@ func (a *Admin) run(ctx context.Context, s step) (*wire.RepairProgress, error) {
 		if err == nil || wire.FailureOf(err, wire.Code_UNAVAILABLE).Code != wire.Code_BUSY {
 			return done, err
 		}
-		select {
-		case <-ctx.Done():
+		if work.Sleep(ctx, busyPause) != nil {
 			return nil, err
-		case <-time.After(busyPause):
 		}
 	}
 }

@@ -1,9 +1,6 @@
 package coord
 
 import (
-	"bytes"
-	"slices"
-
 	"github.com/shoal/shoal/client/wire"
 	"github.com/shoal/shoal/node/internal/cluster"
 	"github.com/shoal/shoal/node/internal/coord/quorum"
@@ -23,7 +20,7 @@ func (c *Coordinator) Latest(bucket *cluster.Bucket, key string, r vclock.Record
 		return nil, false, nil
 	}
 	latest = values[len(values)-1]
-	return latest, slices.ContainsFunc(values[:len(values)-1], func(v *wire.Value) bool { return !bytes.Equal(v.Data, latest.Data) }), nil
+	return latest, wire.Differ(values), nil
 }
 
 // A Standing is what one member's answer is worth to a read of many partitions.

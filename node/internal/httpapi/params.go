@@ -92,7 +92,7 @@ func (p *params) set(name, text string) (err error) {
 			return errors.New("give a time with its unit, such as 90s or 24h, of up to 100 years; or 0 for none")
 		}
 		// Rounding down would turn the shortest into none.
-		p.ttlMs = new((ttl + time.Millisecond - 1).Milliseconds())
+		p.ttlMs = new(wire.TTLMs(ttl))
 	case "timeout":
 		if p.timeout, err = time.ParseDuration(text); err != nil || p.timeout <= 0 || p.timeout > maxTimeout {
 			return fmt.Errorf("give a time with its unit, such as 500ms, above 0 and up to %v", maxTimeout)

@@ -1,9 +1,7 @@
 package httpapi
 
 import (
-	"bytes"
 	"net/http"
-	"slices"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -29,14 +27,14 @@ func (c *call) get() *problem {
 	if e.Degraded {
 		h.Set("Shoal-Degraded", "true")
 	}
-	if len(e.Values) > 0 && !differ(e.Values) && conditions.changed(e.Tag) {
+	if len(e.Values) > 0 && !wire.Differ(e.Values) && conditions.changed(e.Tag) {
 		return preconditionFailed("the key has changed: its ETag is not one of those in %s", ifMatchHeader)
 	}
 	nameEntry(h, e)
 	switch {
 	case len(e.Values) == 0:
 		return notFound("there is no key %.80q in bucket %s", c.key, c.bucket)
-	case differ(e.Values):
+	case wire.Differ(e.Values):
 		return c.conflict(e)
 	case conditions.cached(e.Tag):
 		c.w.WriteHeader(http.StatusNotModified)
@@ -52,11 +50,6 @@ func nameEntry(h http.Header, e *wire.Entry) {
 	if len(e.Values) > 0 {
 		h["Etag"] = []string{`"` + e.Tag + `"`}
 	}
-}
-
-// differ reports whether siblings are a conflict. Equal ones, as a repeated write leaves, are not.
-func differ(values []*wire.Value) bool {
-	return slices.ContainsFunc(values[1:], func(v *wire.Value) bool { return !bytes.Equal(v.Data, values[0].Data) })
 }
 
 // sendValue sends the latest of values that are equal.

@@ -86,9 +86,10 @@ func (s *shift) finish(ctx context.Context) error {
 func (s *shift) awaitFill(ctx context.Context, id ring.ID) error {
 	const longestPause = 500 * time.Millisecond
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, longestPause) {
-		filled, _ := s.Filled(ctx, nil)
-		if id != s.Self {
-			filled.Reset()
+		filled := new(peerwire.Filled)
+		if id == s.Self {
+			filled, _ = s.Filled(ctx, nil)
+		} else {
 			_ = s.Roster.Call(ctx, id, peerwire.MethodFilled, new(peerwire.Empty), filled) // silence is a no
 		}
 		if filled.Since == s.view.Since {

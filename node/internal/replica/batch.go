@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/shoal/shoal/client/wire/peerwire"
+	"github.com/shoal/shoal/node/internal/work"
 	"github.com/shoal/shoal/ring"
 	"github.com/shoal/shoal/store"
 	"github.com/shoal/shoal/vclock"
@@ -23,10 +24,8 @@ func (r *Replica) withRoom(ctx context.Context, change func() error) error {
 				return err
 			}
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(5 * time.Millisecond):
+		if err := work.Sleep(ctx, 5*time.Millisecond); err != nil {
+			return err
 		}
 	}
 }

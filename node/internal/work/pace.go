@@ -28,10 +28,7 @@ func (p *Pool) Pacer() func(context.Context) error {
 		inUse := nowServed > served && float64(nowServed-served) > busyRate*now.Sub(since).Seconds()
 		since, served = now, nowServed
 		if inUse {
-			select {
-			case <-ctx.Done():
-			case <-time.After(min(restFactor*now.Sub(began), longestRest)):
-			}
+			_ = Sleep(ctx, min(restFactor*now.Sub(began), longestRest)) // returned below
 		}
 		began = time.Now()
 		return ctx.Err()
