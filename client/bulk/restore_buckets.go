@@ -12,6 +12,11 @@ import (
 	"github.com/shoal/shoal/client/wire"
 )
 
+// unfinished is the quota of a bucket that gets the backup's once it is filled.
+// It limits nothing, and tells a later merge that a restore stopped there, which
+// having no quota would not: an operator may have removed it.
+const unfinished = 1 << 60
+
 // A target is a bucket that is to be restored into.
 type target struct {
 	want     archive.Bucket
@@ -75,12 +80,20 @@ func holdsRecords(ctx context.Context, b *client.Bucket) (bool, error) {
 // The quota is left to limit, since a bucket may hold more than its own.
 func (r *restore) prepare(ctx context.Context, t *target) error {
 	name, ttl := t.want.Name, time.Duration(t.want.TTLMs)*time.Millisecond
+	var meanwhile int64
+	if t.want.MaxBytes > 0 {
+		meanwhile = unfinished
+	}
 	switch {
 	case t.have == nil:
-		return r.client.CreateBucket(ctx, name, client.BucketConfig{N: t.want.N, TTL: ttl, Newest: t.want.Newest})
+		return r.client.CreateBucket(ctx, name, client.BucketConfig{N: t.want.N, TTL: ttl, Newest: t.want.Newest, MaxBytes: meanwhile})
 	case t.occupied:
-		if *t.have != t.want {
-			r.notef("the bucket %q keeps its settings (%s); the backup has %s", name, describe(*t.have), describe(t.want))
+		kept := *t.have
+		if kept.MaxBytes == unfinished {
+			kept.MaxBytes = t.want.MaxBytes
+		}
+		if kept != t.want {
+			r.notef("the bucket %q keeps its settings (%s); the backup has %s", name, describe(kept), describe(t.want))
 		}
 		return nil
 	}
@@ -92,12 +105,12 @@ func (r *restore) prepare(ctx context.Context, t *target) error {
 	} else if t.have.MaxBytes == 0 {
 		return nil
 	}
-	return r.client.SetBucket(ctx, name, client.BucketChange{TTL: &ttl, Newest: &t.want.Newest, MaxBytes: new(int64)})
+	return r.client.SetBucket(ctx, name, client.BucketChange{TTL: &ttl, Newest: &t.want.Newest, MaxBytes: &meanwhile})
 }
 
 // limit gives a bucket that has been filled its quota.
 func (r *restore) limit(ctx context.Context, t *target) error {
-	if t.occupied || t.want.MaxBytes == 0 {
+	if t.occupied && t.have.MaxBytes != unfinished || !t.occupied && t.want.MaxBytes == 0 {
 		return nil
 	}
 	return r.client.SetBucket(ctx, t.want.Name, client.BucketChange{MaxBytes: &t.want.MaxBytes})

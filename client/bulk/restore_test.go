@@ -139,6 +139,33 @@ func TestAnEmptyBucketTakesTheSettingsThatCanChange(t *testing.T) {
 	}
 }
 
+func TestAMergeSetsTheQuotaOnlyAfterARestoreThatStopped(t *testing.T) {
+	c := solo.Start(t)
+	var file bytes.Buffer
+	w, err := archive.NewWriter(&file, archive.Header{Buckets: []archive.Bucket{{Name: "small", N: 1, MaxBytes: 20}}})
+	must(t, err)
+	w.NextBucket()
+	for _, key := range []string{"a", "b", "c"} {
+		must(t, w.Write(plain(key, strings.Repeat("v", 1<<20)))) // each fills a block
+	}
+	must(t, w.Finish())
+	if _, err := Restore(t.Context(), c, bytes.NewReader(file.Bytes()[:file.Len()-1]), RestoreOptions{}); !errors.Is(err, ErrDamaged) {
+		t.Fatalf("a backup that is cut short gave %v", err)
+	}
+	if _, err := c.Bucket("small").Get(t.Context(), "a"); err != nil {
+		t.Fatalf("the restore did not stop midway: %v", err)
+	}
+	for _, want := range []int64{20, 0} {
+		_, err = Restore(t.Context(), c, bytes.NewReader(file.Bytes()), RestoreOptions{Merge: true})
+		must(t, err)
+		buckets, err := c.Buckets(t.Context())
+		if must(t, err); buckets[1].MaxBytes != want {
+			t.Errorf("the quota is %d, want %d", buckets[1].MaxBytes, want)
+		}
+		must(t, c.SetBucket(t.Context(), "small", client.BucketChange{MaxBytes: new(int64)}))
+	}
+}
+
 func TestAMergeReplacesNothing(t *testing.T) {
 	c := solo.Start(t)
 	must(t, c.EnsureBucket(t.Context(), "latest", client.BucketConfig{Newest: true}))
