@@ -39,21 +39,19 @@ type Info struct {
 
 // entryOf copies e, so that a kept value does not pin the frame it came in.
 func entryOf(key string, e *wire.Entry) Entry {
-	out := Entry{Key: key, Version: Version(strings.Clone(e.Version)), Degraded: e.Degraded}
-	lasting := false
+	out := Entry{Key: key, Version: Version(strings.Clone(e.Version)), Degraded: e.Degraded, Expires: expiryOf(wire.LastExpiryMs(e.Values))}
 	for _, v := range e.Values {
-		info := Info{ContentType: strings.Clone(v.ContentType), Written: time.UnixMilli(v.WrittenMs), Counter: v.Counter}
-		if v.ExpiresMs == 0 {
-			lasting = true
-		} else if info.Expires = time.UnixMilli(v.ExpiresMs); info.Expires.After(out.Expires) {
-			out.Expires = info.Expires
-		}
+		info := Info{ContentType: strings.Clone(v.ContentType), Written: time.UnixMilli(v.WrittenMs), Expires: expiryOf(v.ExpiresMs), Counter: v.Counter}
 		out.Values, out.Info = append(out.Values, valueOf(v)), append(out.Info, info)
 	}
-	if lasting {
-		out.Expires = time.Time{}
-	}
 	return out
+}
+
+func expiryOf(ms int64) time.Time {
+	if ms == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(ms)
 }
 
 // valueOf never returns nil: an empty value is still a value.

@@ -62,14 +62,7 @@ func (c *call) sendValue(values []*wire.Value) {
 		contentType = "application/octet-stream"
 	}
 	h["Content-Type"], h["Content-Length"] = []string{contentType}, []string{strconv.Itoa(len(v.Data))}
-	var last int64
-	for _, v := range values {
-		if last = max(last, v.ExpiresMs); v.ExpiresMs == 0 {
-			last = 0
-			break
-		}
-	}
-	if last != 0 {
+	if last := wire.LastExpiryMs(values); last != 0 {
 		h.Set("Shoal-Expires", timeOf(last).Format(time.RFC3339Nano))
 	}
 	_, _ = c.w.Write(v.Data) // a caller that has gone can be told nothing
