@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -40,9 +41,9 @@ func measure(c *cluster.Config, b *cluster.Bucket, reports []*wire.MemberStatus)
 	return out
 }
 
-// changeBucket makes a change, and returns the named bucket as it then is.
+// changeBucket makes a change after a refresh, and returns the named bucket as it then is.
 func (a *Admin) changeBucket(ctx context.Context, name string, change cluster.Change) (*wire.Bucket, error) {
-	config, err := a.Roster.Change(ctx, change)
+	config, err := a.Roster.Propose(ctx, change)
 	if err != nil {
 		return nil, err
 	}
@@ -57,23 +58,27 @@ func (a *Admin) changeBucket(ctx context.Context, name string, change cluster.Ch
 func (a *Admin) CreateBucket(ctx context.Context, q *wire.CreateBucketRequest) (*wire.Bucket, error) {
 	change := cluster.CreateBucket(q.Bucket, q.MayExist)
 	denied := auth.PassOf(ctx).Check(grant.OnKeys(grant.Admin, q.Bucket.GetName(), nil))
+	doubt := a.Roster.Refresh(ctx)
 	// Every start of a service may ask this, so it works without a majority too,
 	// and with any token for the bucket.
-	if q.MayExist && (a.Roster.Refresh(ctx) != nil || denied != nil) {
+	if q.MayExist && (doubt != nil || denied != nil) {
 		config := a.Roster.Config()
 		if _, err := config.Apply("", change); errors.Is(err, cluster.ErrUnchanged) {
 			b, _ := config.Bucket(q.Bucket.Name)
 			return b.Describe(), nil
 		}
 	}
-	if denied != nil {
-		return nil, denied
+	if f := cmp.Or(denied, doubt); f != nil {
+		return nil, f
 	}
 	return a.changeBucket(ctx, q.Bucket.GetName(), change)
 }
 
 // SetBucket changes a bucket's settings.
 func (a *Admin) SetBucket(ctx context.Context, q *wire.SetBucketRequest) (*wire.Bucket, error) {
+	if f := a.Roster.Refresh(ctx); f != nil {
+		return nil, f
+	}
 	return a.changeBucket(ctx, q.Name, cluster.SetBucket(q))
 }
 
@@ -87,7 +92,7 @@ func (a *Admin) DropBucket(ctx context.Context, q *wire.DropBucketRequest) (*wir
 		return nil, f
 	}
 	// By id, so that a proposal that is held up drops no later bucket of that name.
-	if _, err := a.Roster.Change(ctx, cluster.DropBucket(b.ID)); err != nil {
+	if _, err := a.Roster.Propose(ctx, cluster.DropBucket(b.ID)); err != nil {
 		return nil, err
 	}
 	return b.Describe(), nil

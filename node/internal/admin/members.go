@@ -138,7 +138,7 @@ func (a *Admin) remove(ctx context.Context, names []string, removal cluster.Remo
 			unnamed = append(unnamed, m.Name)
 		}
 	}
-	change := a.Roster.Change
+	change := a.Roster.Propose
 	switch {
 	case !removal.Overrule:
 	case v.Majority(func(id ring.ID) bool { return reached[id] }):

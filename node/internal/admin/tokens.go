@@ -69,7 +69,7 @@ func (a *Admin) RevokeToken(ctx context.Context, q *wire.RevokeTokenRequest) (*w
 	if f != nil {
 		return nil, f
 	}
-	config, err := a.Roster.Change(ctx, cluster.RevokeToken(g.Hash))
+	config, err := a.Roster.Propose(ctx, cluster.RevokeToken(g.Hash))
 	if err != nil {
 		return nil, err
 	}

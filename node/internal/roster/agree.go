@@ -73,6 +73,12 @@ func (r *Roster) Change(ctx context.Context, change cluster.Change) (*cluster.Co
 	if f := r.Refresh(ctx); f != nil {
 		return nil, f
 	}
+	return r.Propose(ctx, change)
+}
+
+// Propose is Change for a caller whose own Refresh has succeeded. Without one, a
+// config that is out of date could refuse the change, or find it already made.
+func (r *Roster) Propose(ctx context.Context, change cluster.Change) (*cluster.Config, error) {
 	if r.proposing.Take(ctx) != nil {
 		return nil, wire.Fail(wire.Code_BUSY, "%s is busy with other changes to the config", r.opts.Self.Name)
 	}
