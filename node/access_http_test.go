@@ -216,3 +216,27 @@ func TestHTTPPresentsTheOperatorsCertificateAndItsRenewal(t *testing.T) {
 		must(t, errorOf(k.request(k.nodes[0], second, "GET /healthz", "")))
 	})
 }
+
+func TestRefusedCredentialsAreCounted(t *testing.T) {
+	onSite(t, func(t *testing.T, s *site) {
+		k := s.keyed(1, 1)
+		watcher, revoked := k.token("watcher", client.TokenConfig{}, client.MaySeeStatus), k.token("revoked", client.TokenConfig{}, client.MayRead)
+		linked := k.at(0, revoked).Bucket(wire.DefaultBucket)
+		must(t, errorOf(linked.Read(t.Context(), "k")))
+		must(t, errorOf(k.root.RevokeToken(t.Context(), "revoked")))
+		wantCounts := func(missing, invalid string) {
+			t.Helper()
+			const name = "shoal_credentials_refused_total"
+			k.ask("GET /metrics", "", bearing(watcher)).want(t, http.StatusOK, name+`{reason="missing"} `+missing+"\n", name+`{reason="invalid"} `+invalid+"\n")
+		}
+		k.ask("GET /v1/kv/default/k", "", bearing(watcher)).want(t, http.StatusForbidden)
+		wantCounts("0", "0")
+		for _, header := range []string{asBrowser, bearing("mistyped"), bearing(revoked), "Cookie: __Host-shoal=old"} {
+			k.ask("GET /v1", "", header).want(t, http.StatusUnauthorized)
+		}
+		wantCounts("1", "3")
+		wantWords(t, errorOf(wire.NewKVClient(k.conn(s.desk.Dial)).Layout(t.Context(), nil)), "only TLS")
+		wantWords(t, errorOf(linked.Read(t.Context(), "k")), "revoked")
+		wantCounts("2", "4")
+	})
+}

@@ -15,6 +15,7 @@ func (n *Node) report() *metrics.Report {
 	config := m.Roster.Config()
 	status, _ := m.OwnStatus(context.Background(), nil) // it never fails
 	r := &metrics.Report{MemberStatus: status, Members: len(config.Members), Changing: config.Joint()}
+	r.NoCredential, r.BadCredential = n.security.guard.Refused()
 	for i := range config.Buckets {
 		b := &config.Buckets[i]
 		out := metrics.Bucket{Name: b.Name, Quota: b.MaxBytes, Used: m.Quotas.Used(config, b)}

@@ -92,7 +92,7 @@ func (n *Node) open() error {
 	if err := n.listenForHTTP(cert); err != nil {
 		return err
 	}
-	n.server, n.peerAPI = grpcapi.New(n.security.guard.ServerOptions(cert)), peerapi.New(n.self, n.install, c.Logger)
+	n.server, n.peerAPI = grpcapi.New(n.security.guard, cert), peerapi.New(n.self, n.install, c.Logger)
 	peerwire.RegisterPeerServer(n.server, n.peerAPI)
 	if n.dir.config == nil {
 		if len(c.Join) == 0 {

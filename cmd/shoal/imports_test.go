@@ -23,7 +23,7 @@ var layers = []string{
 	"node/internal/coord", "node/internal/coord/quorum", "node/internal/quota", "node/internal/hotkey", "node/internal/epoch", "node/internal/replica",
 	"node/internal/roster", "node/internal/peer", "node/internal/gossip", "node/internal/cluster", "node/internal/cluster/paxos", "node/internal/grant",
 	"node/internal/work", "node/internal/walltime", "node/internal/statefile",
-	"node/internal/traffic", "node/internal/metrics",
+	"node/internal/traffic", "node/internal/crowd", "node/internal/metrics",
 	"handoff", "antientropy",
 	"store/storetest", "store", "store/internal/*", "store/journal",
 	"client/addwins", "client/bulk", "client/bulk/internal/archive", "client", "client/trust", "client/link", "client/wire/peerwire", "client/wire",

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
 
 	"github.com/shoal/shoal/client/trust"
@@ -15,14 +17,27 @@ import (
 	"github.com/shoal/shoal/node/internal/grant"
 )
 
-// ServerOptions makes a gRPC server present cert, if the node has a key, and
-// give each handler a context with the caller's Pass.
-func (g *Guard) ServerOptions(cert tls.Certificate) []grpc.ServerOption {
+// Credentials returns a gRPC server's, which present cert if the node has a key.
+func (g *Guard) Credentials(cert tls.Certificate) credentials.TransportCredentials {
+	if g.keys == nil {
+		return insecure.NewCredentials()
+	}
+	return g.keys.Acceptor(cert)
+}
+
+// ServerOptions makes a gRPC server that has g's Credentials give each handler a
+// context with the caller's Pass.
+func (g *Guard) ServerOptions() []grpc.ServerOption {
 	options := []grpc.ServerOption{grpc.ChainUnaryInterceptor(g.unary), grpc.ChainStreamInterceptor(g.stream)}
 	if g.keys != nil {
-		options = append(options, grpc.Creds(g.keys.Acceptor(cert)), grpc.InTapHandle(g.tap))
+		options = append(options, grpc.InTapHandle(g.tap))
 	}
 	return options
+}
+
+// IsForNodes reports whether a gRPC method is one of the peer service.
+func IsForNodes(method string) bool {
+	return strings.HasPrefix(method, "/"+peerwire.Peer_ServiceDesc.ServiceName+"/")
 }
 
 // enter checks who makes a call, and returns what its requests take, if anything.
@@ -34,10 +49,12 @@ func (g *Guard) enter(ctx context.Context, method string) (Pass, func(any) grant
 	r, ruled := rules[method]
 	switch {
 	case !v.TLS:
+		g.missing.Add(1)
 		return Pass{}, nil, wire.Unknown("the node has a cluster key, and takes only TLS; give a token (--token) or the key (--key-file)")
 	case v.Certified && v.Role == trust.Nobody:
+		g.invalid.Add(1)
 		return Pass{}, nil, wire.Unknown("the caller's key is not, or is no longer, one that the node accepts; it accepts %s", strings.Join(g.keys.IDs(), " and "))
-	case strings.HasPrefix(method, "/"+peerwire.Peer_ServiceDesc.ServiceName+"/"):
+	case IsForNodes(method):
 		if v.Role != trust.Node {
 			return Pass{}, nil, wire.Fail(wire.Code_DENIED, "only a node may make this call; that takes the cluster's key")
 		}
@@ -61,6 +78,7 @@ func (g *Guard) unary(ctx context.Context, request any, info *grpc.UnaryServerIn
 	if f != nil {
 		return nil, f
 	}
+	welcome(ctx)
 	return handle(p.Attach(ctx), request)
 }
 

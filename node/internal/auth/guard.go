@@ -29,6 +29,8 @@ type Guard struct {
 	began  time.Time
 	// strangers counts the calls in progress that came with no known credential.
 	strangers atomic.Int32
+	// missing and invalid are for Refused.
+	missing, invalid atomic.Uint64
 
 	mu     sync.Mutex
 	meters map[string]*meter // by hash
@@ -48,16 +50,25 @@ func (g *Guard) Open(m Member) { g.member.Store(&m) }
 // Keys returns the node's keys, or nil.
 func (g *Guard) Keys() *trust.Keys { return g.keys }
 
+// Refused counts the requests that were refused for coming with no credential,
+// and with one that is not valid.
+func (g *Guard) Refused() (missing, invalid uint64) { return g.missing.Load(), g.invalid.Load() }
+
 // Admit returns the pass of the caller who sent the given Authorization header.
 func (g *Guard) Admit(ctx context.Context, authorization string) (Pass, *wire.Failure) {
 	if g.keys == nil {
 		return Pass{root: true}, nil
 	}
 	hash, f := hashOf(authorization)
-	if f != nil {
-		return Pass{}, f
+	switch {
+	case f == nil:
+		return g.passFor(ctx, hash)
+	case authorization == "":
+		g.missing.Add(1)
+	default:
+		g.invalid.Add(1)
 	}
-	return g.passFor(ctx, hash)
+	return Pass{}, f
 }
 
 // hashOf returns the hash of the token in an Authorization header.
@@ -88,8 +99,9 @@ func (g *Guard) passFor(ctx context.Context, hash string) (Pass, *wire.Failure) 
 			return Pass{}, wire.Fail(wire.Code_UNAVAILABLE, "the token is not known to this member, which cannot ask the others: %s", f.Message)
 		}
 	}
-	p := Pass{member: m, hash: hash}
+	p := Pass{guard: g, member: m, hash: hash}
 	if _, f := p.grant(); f != nil {
+		g.invalid.Add(1)
 		return Pass{}, f
 	}
 	p.meter = g.meter(m, hash)

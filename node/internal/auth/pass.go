@@ -11,6 +11,7 @@ import (
 // A Pass stands for a caller whose credential was good when it was shown.
 type Pass struct {
 	root   bool // the caller has the key, or the node has none
+	guard  *Guard
 	member *Member
 	hash   string
 	meter  *meter
@@ -62,6 +63,8 @@ func (p Pass) Spend(n grant.Need) *wire.Failure {
 	g, f := p.grant()
 	if f == nil {
 		f = g.Refusal(n)
+	} else if p.guard != nil { // the token has ended under an open link
+		p.guard.invalid.Add(1)
 	}
 	if f != nil || p.root {
 		return f

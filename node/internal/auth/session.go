@@ -38,6 +38,7 @@ func (g *Guard) Resume(ctx context.Context, session string) (Pass, *wire.Failure
 	hash, rest, _ := strings.Cut(session, ".")
 	end, _, _ := strings.Cut(rest, ".")
 	if endMs, _ := strconv.ParseInt(end, 10, 64); !hmac.Equal([]byte(session), []byte(g.signed(hash+"."+end))) || m.NowMs() >= endMs {
+		g.invalid.Add(1)
 		return Pass{}, wire.Unknown("the session has ended; sign in again")
 	}
 	return g.passFor(ctx, hash)

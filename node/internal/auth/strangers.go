@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"sync"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/tap"
@@ -18,6 +19,10 @@ import (
 // since a fresh token takes a refresh, and that step must not wait.
 const maxStrangers = 16
 
+// strangerTimeout is how long such a call has to be let in. Health checks are
+// among them, and calls that never send their request would keep those out.
+const strangerTimeout = 10 * time.Second
+
 type strangerKey struct{}
 
 // tap implements tap.ServerInHandle.
@@ -29,7 +34,12 @@ func (g *Guard) tap(ctx context.Context, call *tap.Info) (context.Context, error
 		g.strangers.Add(-1)
 		return ctx, wire.Fail(wire.Code_BUSY, "too many calls with no known token are in progress; retry later")
 	}
-	leave := sync.OnceFunc(func() { g.strangers.Add(-1) })
+	ctx, cancel := context.WithCancel(ctx)
+	late := time.AfterFunc(strangerTimeout, cancel)
+	leave := sync.OnceFunc(func() {
+		late.Stop()
+		g.strangers.Add(-1)
+	})
 	context.AfterFunc(ctx, leave)
 	return context.WithValue(ctx, strangerKey{}, leave), nil
 }

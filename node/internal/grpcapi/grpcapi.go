@@ -4,6 +4,7 @@ package grpcapi
 
 import (
 	"context"
+	"crypto/tls"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -22,6 +23,9 @@ import (
 // maxStreams limits the calls in progress on one connection.
 const maxStreams = 1024
 
+// maxHeaderBytes is in place of gRPC's 16 MiB, which it reads before any check.
+const maxHeaderBytes = 64 << 10
+
 // streamWorkers goroutines are kept for calls, and any more are made as needed.
 // Growing a new one's stack is a sixth of the cost of a unary read.
 const streamWorkers = 256
@@ -37,13 +41,15 @@ type Server struct {
 	unsent *link.Unsent
 }
 
-// New returns a server with the public services, health and reflection. guarded
-// must give each call its auth.Pass.
-func New(guarded []grpc.ServerOption) *Server {
+// New returns a server with the public services, health and reflection. It
+// presents cert if the guard has keys.
+func New(guard *auth.Guard, cert tls.Certificate) *Server {
 	unsent := new(link.Unsent)
+	guarded := append(guard.ServerOptions(), limitConnections(guard.Credentials(cert))...)
 	s := &Server{health: health.NewServer(), unsent: unsent, Server: grpc.NewServer(append(guarded,
 		grpc.ForceServerCodecV2(countingCodec{unsent: unsent}),
 		grpc.MaxRecvMsgSize(wire.MaxRequestBytes),
+		grpc.MaxHeaderListSize(maxHeaderBytes),
 		grpc.MaxConcurrentStreams(maxStreams),
 		grpc.StaticStreamWindowSize(link.WindowBytes),
 		grpc.StaticConnWindowSize(link.WindowBytes),

@@ -13,16 +13,15 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/net/netutil"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/shoal/shoal/client/link"
 	"github.com/shoal/shoal/client/wire"
 	"github.com/shoal/shoal/node/internal/auth"
+	"github.com/shoal/shoal/node/internal/crowd"
 )
 
 const (
-	maxConnections = 4096
 	maxHeaderBytes = 64 << 10
 	headerTimeout  = 10 * time.Second
 	// transferTimeout lets the largest value through at about 1 Mbit/s.
@@ -115,7 +114,7 @@ func (s *Server) Open(m Member) { s.member.Store(&m) }
 
 // Serve answers requests until Stop, or until l fails.
 func (s *Server) Serve(l net.Listener) error {
-	if l = netutil.LimitListener(l, maxConnections); s.options.TLS != nil {
+	if l = new(crowd.Room).Listener(l); s.options.TLS != nil {
 		l = tls.NewListener(l, s.options.TLS)
 	}
 	return s.http.Serve(l)
@@ -160,6 +159,13 @@ func (c *call) serve() *problem {
 	}
 	if p := c.admit(); p != nil {
 		return p
+	}
+	if !c.operation.access.public { // so probes pass, and no stranger keeps a place
+		place := c.ctx.Value(http.LocalAddrContextKey).(crowd.Place)
+		if f := place.Begin(crowd.Client); f != nil {
+			return problemOf(f)
+		}
+		defer place.End()
 	}
 	if m := c.server.member.Load(); m != nil {
 		c.member = *m

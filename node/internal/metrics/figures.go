@@ -92,6 +92,9 @@ func (s scrape) limits(r *Report) {
 			s.gauge("bucket_quota_used_bytes", "The size of the whole bucket, as this member judges writes by it.", float64(b.Used), "bucket", b.Name)
 		}
 	}
+	for reason, count := range map[string]uint64{"missing": r.NoCredential, "invalid": r.BadCredential} {
+		s.counter("credentials_refused", "Requests that it refused for having no credential, or one that is not valid.", count, "reason", reason)
+	}
 	for _, t := range r.Tokens {
 		s.gauge("token_requests_per_second", "A token's requests to this member in the last second.", float64(t.Used), "token", t.Name)
 		s.counter("token_throttled", "Requests that this member refused for a token's rate.", t.Throttled, "token", t.Name)

@@ -17,6 +17,8 @@ type Report struct {
 	Members  int
 	Changing bool
 	Buckets  []Bucket
+	// NoCredential and BadCredential count the requests refused for those reasons.
+	NoCredential, BadCredential uint64
 }
 
 // A Bucket is one bucket, as a member sees it.
