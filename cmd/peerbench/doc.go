@@ -5,15 +5,20 @@
 //
 // It keeps the race fair in these ways:
 //
-//   - Every system is three processes on loopback that sync each write, and all
+//   - Every system is as many processes on loopback that sync each write, and all
 //     get the same operations from the same driver.
-//   - One system runs at a time. Each turn starts a new cluster, preloads it, runs
-//     the workloads and removes it, so no system's background work reaches
-//     another's turn, and none has to be paused.
+//   - Cases with the same data share one preloaded cluster for each system. One
+//     system runs at a time: the others' processes are stopped and the disk is
+//     synced, so background work waits for its own system's next turn. A turn
+//     begins once the cluster is ready again, and its cases follow with no pause.
+//   - Cases that insert keys are kept apart from those that do not, and each
+//     fault gets a new cluster.
 //   - The -http and -grpc systems race one interface against its like, with the
 //     same client and settings for both.
 //   - The order of the systems rotates from round to round.
-//   - The report says what each setup promises. A run with any error fails.
+//   - The report says what each setup promises. A system that fails is reported in
+//     its row, and the race goes on. It then ends with an error, as it does after
+//     a wrong value, or any failed request that no fault explains.
 //
 // Child processes and their data are removed however a run ends, short of
 // SIGKILL, which leaves the data.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/shoal/shoal/client/wire"
 	"github.com/shoal/shoal/cmd/internal/procs"
 )
 
@@ -15,12 +16,23 @@ const nodeVariable = "PEERBENCH_NODE"
 // serverGC buys the embedded servers a little speed with about twice the memory.
 const serverGC = "GOGC=400"
 
-// layout is the first of a cluster's ports. Each node has two: one for clients,
-// and one for the other nodes.
-type layout int
+// maxMessageBytes lets the peers take every value that Shoal does.
+const maxMessageBytes = wire.MaxValueBytes + 2<<20
 
-func (l layout) clientPort(index int) int { return int(l) + 2*index }
+// layout is a cluster's ports. Each node has two: one for clients, and one for
+// the other nodes.
+type layout struct{ First, Nodes int }
+
+func (l layout) clientPort(index int) int { return l.First + 2*index }
 func (l layout) peerPort(index int) int   { return l.clientPort(index) + 1 }
+
+func (l layout) clientAddrs() []string {
+	addrs := make([]string, l.Nodes)
+	for i := range addrs {
+		addrs[i] = procs.Loopback(l.clientPort(i))
+	}
+	return addrs
+}
 
 // node is one member of a peer whose server is linked into this program.
 type node struct {
@@ -33,27 +45,27 @@ type node struct {
 func nodeName(system string, index int) string { return fmt.Sprintf("%s-%d", system, index) }
 
 // startEmbedded runs this program once for each of a peer's nodes.
-func startEmbedded(system, dir string) (procs.Group, layout, error) {
+func startEmbedded(system string, at site) (procs.Group, layout, error) {
 	self, err := os.Executable()
 	if err != nil {
-		return nil, 0, err
+		return nil, layout{}, err
 	}
-	port, err := procs.FreePorts(2 * nodeCount)
+	port, err := procs.FreePorts(2 * at.nodes)
 	if err != nil {
-		return nil, 0, err
+		return nil, layout{}, err
 	}
-	specs := make([]procs.Spec, nodeCount)
+	specs := make([]procs.Spec, at.nodes)
 	for i := range specs {
 		name := nodeName(system, i)
-		n := node{System: system, Index: i, Ports: layout(port), Dir: filepath.Join(dir, name)}
+		n := node{System: system, Index: i, Ports: layout{port, at.nodes}, Dir: filepath.Join(at.dir, name)}
 		encoded, err := json.Marshal(n)
 		if err != nil {
-			return nil, 0, err
+			return nil, layout{}, err
 		}
 		specs[i] = procs.Spec{Name: name, Path: self, Env: []string{serverGC, nodeVariable + "=" + string(encoded)}, Log: n.Dir + ".log"}
 	}
 	nodes, err := procs.StartGroup(specs)
-	return nodes, layout(port), err
+	return nodes, layout{port, at.nodes}, err
 }
 
 // serveNode serves until the process is killed.

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/shoal/shoal/client/wire"
+	"github.com/shoal/shoal/cmd/internal/load"
 	"github.com/shoal/shoal/cmd/internal/procs"
 )
 
@@ -56,7 +57,7 @@ func (s shoalGRPC) Get(ctx context.Context, key string) ([]byte, error) {
 		return nil, err
 	}
 	if len(entry.Values) == 0 {
-		return nil, errNoKey
+		return nil, load.ErrNoKey
 	}
 	return entry.Values[0].Data, nil
 }
@@ -78,7 +79,7 @@ func (s etcdGRPC) Get(ctx context.Context, key string) ([]byte, error) {
 		return nil, err
 	}
 	if len(reply.Kvs) == 0 {
-		return nil, errNoKey
+		return nil, load.ErrNoKey
 	}
 	return reply.Kvs[0].Value, nil
 }

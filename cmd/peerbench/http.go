@@ -11,6 +11,7 @@ import (
 	"net/netip"
 	"net/url"
 
+	"github.com/shoal/shoal/cmd/internal/load"
 	"github.com/shoal/shoal/cmd/internal/procs"
 )
 
@@ -112,7 +113,7 @@ func (s etcdHTTP) Get(ctx context.Context, key string) ([]byte, error) {
 		return nil, err
 	}
 	if len(reply.Kvs) == 0 {
-		return nil, errNoKey
+		return nil, load.ErrNoKey
 	}
 	return reply.Kvs[0].Value, nil
 }

@@ -36,37 +36,50 @@ func dispatch() error {
 	return newCommand().ExecuteContext(ctx)
 }
 
-// run holds the race, and prints the report to out and progress to progress.
-func run(ctx context.Context, opts options, out, progress io.Writer) (err error) {
-	r, err := newRace(opts, progress)
+// run prints the report to out, and progress to progress.
+func run(ctx context.Context, opts options, out, progress io.Writer) error {
+	var rep *report
+	var err error
+	if opts.From != "" {
+		rep, err = readReport(opts.From)
+	} else {
+		rep, err = hold(ctx, opts, progress)
+	}
 	if err != nil {
 		return err
 	}
+	rows := rep.rows()
+	_, err = io.WriteString(out, rep.markdown(rows))
+	if opts.Chart != "" {
+		err = errors.Join(err, os.WriteFile(opts.Chart, []byte(chart(rows)), 0o666))
+	}
+	return errors.Join(err, verdict(rows))
+}
+
+// hold holds the race.
+func hold(ctx context.Context, opts options, progress io.Writer) (_ *report, err error) {
+	r, err := newRace(opts, progress)
+	if err != nil {
+		return nil, err
+	}
 	if r.dir, err = os.MkdirTemp(opts.Dir, "peerbench-"); err != nil {
-		return fmt.Errorf("make a directory for the nodes' data: %w", err)
+		return nil, fmt.Errorf("make a directory for the nodes' data: %w", err)
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(r.dir)) }()
 
 	if opts.CPUProfile != "" {
 		profile, err := os.Create(opts.CPUProfile)
 		if err != nil {
-			return fmt.Errorf("--cpuprofile: %w", err)
+			return nil, fmt.Errorf("--cpuprofile: %w", err)
 		}
 		defer profile.Close()
 		if err := pprof.StartCPUProfile(profile); err != nil {
-			return fmt.Errorf("--cpuprofile: %w", err)
+			return nil, fmt.Errorf("--cpuprofile: %w", err)
 		}
 		defer pprof.StopCPUProfile()
 	}
-
-	samples, err := r.run(ctx)
-	if err != nil {
-		return cmp.Or(context.Cause(ctx), err)
+	if err := r.run(ctx); err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
 	}
-	rep := newReport(opts, r.systems, samples)
-	write := rep.writeText
-	if opts.JSON {
-		write = rep.writeJSON
-	}
-	return errors.Join(write(out), rep.verdict())
+	return r.report, nil
 }

@@ -3,13 +3,13 @@ package main
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -54,25 +54,60 @@ func children() (paths []string) {
 }
 
 func TestEverySystemFinishesARace(t *testing.T) {
+	shoal := filepath.Join(t.TempDir(), "shoal")
+	if err := buildShoal(t.Context(), shoal); err != nil {
+		t.Fatal(err)
+	}
 	for _, sys := range allSystems() {
 		t.Run(sys.Name, func(t *testing.T) {
 			if _, err := exec.LookPath(sys.needs); sys.needs != "" && err != nil {
 				t.Skip(err)
 			}
-			out, err := brief(t.Context(), t, io.Discard, "--json", "--systems", sys.Name)
+			workloads, rounds := "50/50", 1
+			want := 1
+			switch sys.Name {
+			case shoalName, "etcd":
+				workloads, rounds, want = "ycsb-d,ycsb-e", 2, 2
+			case "nats": // which cannot scan
+				workloads, rounds = "ycsb-d,ycsb-e", 2
+			}
+			saved := filepath.Join(t.TempDir(), "run.json")
+			out, err := brief(t.Context(), t, io.Discard, "--json", saved, "--shoal", shoal, "--systems", sys.Name, "--workloads", workloads, fmt.Sprint("--rounds=", rounds))
 			if err != nil {
 				t.Fatal(err)
 			}
-			var rep report
-			if err := json.Unmarshal([]byte(out), &rep); err != nil || len(rep.Rows) != 3 {
+			rep, err := readReport(saved)
+			if err != nil || len(rep.Samples) != want*rounds {
 				t.Fatalf("%v in %s", err, out)
 			}
-			for _, r := range rep.Rows {
-				if r.System != sys.Name || r.P50Millis <= 0 || r.PeakAnonBytes <= 0 || r.TotalErrors != 0 {
-					t.Errorf("%+v", r)
+			for _, s := range rep.Samples {
+				if s.System != sys.Name || s.P50Millis <= 0 || s.PeakAnonBytes <= 0 || s.Errors != 0 {
+					t.Errorf("%+v", s)
 				}
 			}
+			if again, err := brief(t.Context(), t, io.Discard, "--from", saved); err != nil || again != out {
+				t.Errorf("%v, and from the file\n%s\nnot\n%s", err, again, out)
+			}
 		})
+	}
+}
+
+func TestLosingTheLeaderHoldsUpWrites(t *testing.T) {
+	saved := filepath.Join(t.TempDir(), "run.json")
+	out, err := brief(t.Context(), t, io.Discard, "--json", saved, "--systems=etcd", "--workloads=writes", "--faults=kill", "--rates=50", "--callers=50", "--duration=600ms")
+	if err != nil {
+		t.Fatal(err)
+	}
+	// No election starts within a second, so every write after the kill is held up.
+	if rep, err := readReport(saved); err != nil || rep.Samples[0].Attempts != 30 || rep.Samples[0].Errors+rep.Samples[0].Slow < 10 {
+		t.Errorf("%v in\n%s", err, out)
+	}
+}
+
+func TestASystemThatFailsDoesNotEndTheRace(t *testing.T) {
+	out, err := brief(t.Context(), t, io.Discard, "--shoal=false", "--systems=shoal,etcd", "--workloads=reads")
+	if err == nil || !strings.Contains(out, "| shoal | failed |") || !regexp.MustCompile(`\| etcd \| [0-9]`).MatchString(out) {
+		t.Errorf("error %v after\n%s", err, out)
 	}
 }
 
@@ -85,8 +120,12 @@ func TestAnInterruptedRaceCleansUp(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	running := 0
-	out, err := brief(ctx, t, onWrite(func() { running = len(children()); cancel() }), "--systems=etcd")
-	if !errors.Is(err, context.Canceled) || out != "" || running != nodeCount {
+	out, err := brief(ctx, t, onWrite(func() {
+		if running = len(children()); running > 0 {
+			cancel()
+		}
+	}), "--systems=etcd")
+	if !errors.Is(err, context.Canceled) || out != "" || running != replicas {
 		t.Errorf("error %v and report %q after interrupting %d nodes", err, out, running)
 	}
 }
@@ -94,16 +133,24 @@ func TestAnInterruptedRaceCleansUp(t *testing.T) {
 func TestBadOptionsAreRefused(t *testing.T) {
 	t.Setenv("PATH", "")
 	for args, want := range map[string]string{
-		"--systems=riak":        `unknown system "riak"`,
-		"--systems=etcd,etcd":   "twice",
-		"--systems=":            "--systems is empty",
-		"--systems=valkey":      "install valkey-server",
-		"--workloads=scans":     `unknown workload "scans"`,
-		"--rounds=0":            "0 rounds",
-		"--callers=0":           "0 callers",
-		"--value-bytes=3":       "too short",
-		"--data=/no/such/place": "make a directory",
-		"--shoal=/no/such/file": "/no/such/file",
+		"--systems=riak":         `unknown system "riak"`,
+		"--systems=etcd,etcd":    "twice",
+		"--systems=":             "--systems is empty",
+		"--systems=valkey":       "install valkey-server",
+		"--workloads=scans":      `unknown workload "scans"`,
+		"--suites=quick":         `unknown suite "quick"`,
+		"--nodes=4":              "use 3 or 5",
+		"--faults=flood":         `unknown fault "flood"`,
+		"--values=zeros":         `unknown kind of value "zeros"`,
+		"--distributions=normal": `unknown distribution "normal"`,
+		"--rates=-1":             "a rate of -1",
+		"--json=/no/such/run":    "/no/such/run",
+		"--from=main.go":         "not a file of --json",
+		"--rounds=0":             "0 rounds",
+		"--callers=0":            "0 callers",
+		"--value-bytes=3":        "too short",
+		"--data=/no/such/place":  "make a directory",
+		"--shoal=/no/such/file":  "/no/such/file",
 	} {
 		if _, err := brief(t.Context(), t, io.Discard, args); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: error %v, want one with %q", args, err, want)
@@ -118,55 +165,5 @@ func TestEachSystemTakesEachPlace(t *testing.T) {
 	}
 	if want := []string{"abc", "bca", "cab", "abc"}; !slices.Equal(orders, want) {
 		t.Errorf("orders %v, want %v", orders, want)
-	}
-}
-
-func TestEachInterfaceIsComparedWithItsLike(t *testing.T) {
-	systems := []system{shoalSystem(), shoalHTTPSystem(), etcdHTTPSystem(), shoalGRPCSystem(), etcdGRPCSystem()}
-	var samples []sample
-	for i, rate := range []float64{1000, 300, 100, 400, 200} {
-		samples = append(samples, sample{System: systems[i].Name, Workload: "reads", OpsPerSecond: rate, footprint: footprint{PeakAnonBytes: []int64{0}}})
-	}
-	var ratios []float64
-	for _, r := range newReport(options{Workloads: []string{"reads"}}, systems, samples).Rows {
-		ratios = append(ratios, r.ShoalRatio)
-	}
-	if want := []float64{0, 0, 3, 0, 2}; !slices.Equal(ratios, want) {
-		t.Errorf("ratios %v, want %v", ratios, want)
-	}
-}
-
-func TestReportSumsUpTheRounds(t *testing.T) {
-	var samples []sample
-	for name, rates := range map[string][]float64{shoalName: {900, 100, 600}, "etcd": {400, 100, 150, 250}} {
-		for _, rate := range rates {
-			samples = append(samples, sample{
-				System: name, Workload: "reads", OpsPerSecond: rate, P50Millis: rate / 100, P99Millis: rate / 10,
-				footprint: footprint{PeakAnonBytes: []int64{1, int64(rate) * 1e6, 2}, NodeCores: 1.5, DriverCores: 0.25},
-			})
-		}
-	}
-	samples = append(samples,
-		sample{System: shoalName, Workload: "writes", OpsPerSecond: 50, footprint: footprint{PeakAnonBytes: []int64{0}}},
-		sample{System: "etcd", Workload: "writes", Errors: 7, SampleError: "no space", footprint: footprint{PeakAnonBytes: []int64{0}}})
-	rep := newReport(options{Workloads: []string{"reads", "writes"}}, []system{etcdSystem(), shoalSystem()}, samples)
-
-	var out strings.Builder
-	if err := rep.writeText(&out); err != nil {
-		t.Fatal(err)
-	}
-	text := strings.Join(strings.Fields(out.String()), " ")
-	for _, want := range []string{
-		"reads etcd 200 100 400 2.00 20.00 400 1.50 0.25 0 3.00x",
-		"reads shoal 600 100 900 6.00 60.00 900 1.50 0.25 0 -",
-		"writes etcd 0 0 0 0.00 0.00 0 0.00 0.00 7 -",
-		etcdSystem().Reads,
-	} {
-		if !strings.Contains(text, want) {
-			t.Errorf("no %q in\n%s", want, &out)
-		}
-	}
-	if err := rep.verdict(); err == nil || err.Error() != `etcd had 7 errors in writes, such as "no space"` {
-		t.Errorf("verdict: %v", err)
 	}
 }

@@ -4,8 +4,6 @@ import (
 	"os"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/shoal/shoal/cmd/internal/procs"
 )
 
@@ -13,57 +11,44 @@ const meterInterval = 100 * time.Millisecond
 
 // footprint is what the processes used during a workload and its warm-up.
 type footprint struct {
-	PeakAnonBytes []int64 `json:"peak_anon_bytes"` // of each node
-	NodeCores     float64 `json:"node_cores"`      // of all nodes together
-	DriverCores   float64 `json:"driver_cores"`    // of the driver and the system's client
+	PeakAnonBytes    int64   `json:"peak_anon_bytes"`    // of any one node
+	NodeCPUSeconds   float64 `json:"node_cpu_seconds"`   // of all nodes together
+	DriverCPUSeconds float64 `json:"driver_cpu_seconds"` // of the driver and the system's client
 }
 
 // meter watches the nodes and this process while work runs. Linux keeps no peak
-// of anonymous memory, so it is sampled.
-func meter(nodes procs.Group, work func() error) (footprint, error) {
-	f := footprint{PeakAnonBytes: make([]int64, len(nodes))}
-	start := time.Now()
-	nodesBefore, driverBefore, err := f.observe(nodes)
+// of anonymous memory, so it is sampled. A node that ends keeps its last figures.
+func meter(nodes procs.Group, work func()) (f footprint, err error) {
+	first, last := make([]time.Duration, len(nodes)), make([]time.Duration, len(nodes))
+	observe := func() {
+		for i, node := range nodes {
+			if usage, err := node.Usage(); err == nil {
+				f.PeakAnonBytes, last[i] = max(f.PeakAnonBytes, usage.AnonBytes), usage.CPU
+			}
+		}
+	}
+	before, err := procs.UsageOf(os.Getpid())
 	if err != nil {
 		return f, err
 	}
+	observe()
+	copy(first, last)
 	done := make(chan struct{})
-	var sampler errgroup.Group
-	sampler.Go(func() error {
-		for last := false; !last; {
-			select {
-			case <-done:
-				last = true
-			case <-time.After(meterInterval):
-			}
-			nodeCPU, driverCPU, err := f.observe(nodes)
-			if err != nil {
-				return err
-			}
-			elapsed := time.Since(start).Seconds()
-			f.NodeCores = (nodeCPU - nodesBefore).Seconds() / elapsed
-			f.DriverCores = (driverCPU - driverBefore).Seconds() / elapsed
+	go func() {
+		defer close(done)
+		work()
+	}()
+	for working := true; working; observe() {
+		select {
+		case <-done:
+			working = false
+		case <-time.After(meterInterval):
 		}
-		return nil
-	})
-	workErr := work()
-	close(done)
-	if err := sampler.Wait(); err != nil {
-		return f, err
 	}
-	return f, workErr
-}
-
-// observe raises the memory peaks, and returns the CPU time used so far.
-func (f *footprint) observe(nodes procs.Group) (nodeCPU, driverCPU time.Duration, err error) {
-	for i, node := range nodes {
-		usage, err := node.Usage()
-		if err != nil {
-			return 0, 0, err
-		}
-		f.PeakAnonBytes[i] = max(f.PeakAnonBytes[i], usage.AnonBytes)
-		nodeCPU += usage.CPU
+	for i := range nodes {
+		f.NodeCPUSeconds += (last[i] - first[i]).Seconds()
 	}
-	driver, err := procs.UsageOf(os.Getpid())
-	return nodeCPU, driver.CPU, err
+	after, err := procs.UsageOf(os.Getpid())
+	f.DriverCPUSeconds = (after.CPU - before.CPU).Seconds()
+	return f, err
 }

@@ -1,45 +1,29 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
+	"os/exec"
 	"path/filepath"
-	"runtime/debug"
+	"runtime"
 	"runtime/pprof"
 	"slices"
 	"strings"
-	"syscall"
+	"time"
 
 	"github.com/shoal/shoal/cmd/internal/load"
-	"github.com/shoal/shoal/cmd/internal/procs"
 )
 
-// race gives each system one turn per round.
+// race gives each system one turn per round in each heat.
 type race struct {
+	options
 	systems  []system
-	plans    []load.Plan // what a turn runs, in order
-	data     *load.Dataset
-	rounds   int
+	heats    [][]benchCase // the cases of a heat can share a cluster
 	dir      string
-	shoal    string
+	report   *report
 	progress io.Writer
-}
-
-// sample is one system's figures for one workload in one round.
-type sample struct {
-	System       string  `json:"system"`
-	Workload     string  `json:"workload"`
-	Round        int     `json:"round"`
-	OpsPerSecond float64 `json:"ops_per_second"`
-	P50Millis    float64 `json:"p50_ms"`
-	P99Millis    float64 `json:"p99_ms"`
-	Errors       int64   `json:"errors"`
-	SampleError  string  `json:"sample_error,omitempty"`
-	footprint
 }
 
 // newRace checks every option, so that a bad one is refused before anything starts.
@@ -47,46 +31,102 @@ func newRace(opts options, progress io.Writer) (*race, error) {
 	if opts.Rounds < 1 {
 		return nil, fmt.Errorf("%d rounds: use at least 1", opts.Rounds)
 	}
-	r := &race{rounds: opts.Rounds, shoal: opts.Shoal, progress: progress}
-	workloads, err := resolve("workloads", opts.Workloads, load.ParseWorkload)
+	cases, err := chooseCases(opts.Suites, opts.given)
 	if err != nil {
 		return nil, err
 	}
-	for _, w := range workloads {
-		plan := load.Plan{Workload: w, Callers: opts.Callers, Warmup: opts.Warmup, Duration: opts.Duration}
-		if err := plan.Validate(); err != nil {
-			return nil, err
-		}
-		r.plans = append(r.plans, plan)
-	}
+	r := &race{options: opts, heats: intoHeats(cases), progress: progress}
 	if r.systems, err = resolve("systems", opts.Systems, findSystem); err != nil {
 		return nil, err
 	}
-	if r.data, err = load.NewDataset(opts.Keys, opts.ValueBytes); err != nil {
-		return nil, err
+	if opts.Shoal != "" {
+		if _, err := exec.LookPath(opts.Shoal); err != nil {
+			return nil, fmt.Errorf("--shoal: %w", err)
+		}
+	}
+	r.report = &report{
+		Rounds: opts.Rounds, Cases: cases, Systems: r.systems,
+		Cores: runtime.NumCPU(), Platform: runtime.Version() + " " + runtime.GOOS + "/" + runtime.GOARCH,
 	}
 	return r, nil
 }
 
-func (r *race) run(ctx context.Context) ([]sample, error) {
-	if r.shoal == "" && slices.ContainsFunc(r.systems, func(s system) bool { return strings.HasPrefix(s.Name, shoalName) }) {
-		fmt.Fprintln(r.progress, "building shoal")
-		r.shoal = filepath.Join(r.dir, "shoal-program")
-		if err := buildShoal(ctx, r.shoal); err != nil {
-			return nil, err
+func intoHeats(cases []benchCase) (heats [][]benchCase) {
+	for _, c := range cases {
+		i := slices.IndexFunc(heats, func(h []benchCase) bool { return h[0].setting == c.setting && h[0].grows() == c.grows() })
+		if i < 0 {
+			i, heats = len(heats), append(heats, nil)
 		}
+		heats[i] = append(heats[i], c)
 	}
-	var samples []sample
-	for round := 1; round <= r.rounds; round++ {
-		for _, sys := range rotated(r.systems, round-1) {
-			taken, err := r.turn(ctx, sys, round)
-			if err != nil {
-				return nil, fmt.Errorf("%s, round %d: %w", sys.Name, round, err)
+	return heats
+}
+
+// estimate guesses the race's length, from rough rates of a small machine.
+func (r *race) estimate() (total time.Duration) {
+	const starting, thawing, perKey, perByte = 2 * time.Second, time.Second, 20 * time.Microsecond, 15 * time.Nanosecond
+	for _, heat := range r.heats {
+		preparing := starting + time.Duration(heat[0].Keys)*(perKey+time.Duration(heat[0].ValueBytes)*perByte)
+		for _, sys := range r.systems {
+			var turn time.Duration
+			for _, c := range admitted(heat, sys) {
+				if turn += c.Warmup + c.Duration; c.Fault != noFault {
+					turn += preparing
+				}
 			}
-			samples = append(samples, taken...)
+			if turn > 0 {
+				total += preparing + time.Duration(r.Rounds)*(thawing+turn)
+			}
 		}
 	}
-	return samples, nil
+	return total
+}
+
+func admitted(heat []benchCase, sys system) []benchCase {
+	return slices.DeleteFunc(slices.Clone(heat), func(c benchCase) bool { return !c.admits(sys) })
+}
+
+func (r *race) run(ctx context.Context) error {
+	fmt.Fprintf(r.progress, "cases: %d, rounds: %d; this will take about %v\n", len(r.report.Cases), r.Rounds, r.estimate().Round(time.Second))
+	if err := r.report.save(r.JSON); err != nil {
+		return err
+	}
+	if r.Shoal == "" && slices.ContainsFunc(r.systems, func(s system) bool { return strings.HasPrefix(s.Name, shoalName) }) {
+		fmt.Fprintln(r.progress, "building shoal")
+		r.Shoal = filepath.Join(r.dir, "shoal-program")
+		if err := buildShoal(ctx, r.Shoal); err != nil {
+			return err
+		}
+	}
+	began := time.Now()
+	for _, heat := range r.heats {
+		if err := r.runHeat(ctx, heat, began); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *race) runHeat(ctx context.Context, heat []benchCase, began time.Time) (err error) {
+	entrants := make([]*entrant, len(r.systems))
+	for i, sys := range r.systems {
+		entrants[i] = &entrant{system: sys, site: site{dir: filepath.Join(r.dir, sys.Name), shoal: r.Shoal, nodes: heat[0].Nodes}}
+	}
+	defer func() {
+		for _, e := range entrants {
+			e.discard()
+		}
+	}()
+	for round := 1; round <= r.Rounds; round++ {
+		for _, e := range rotated(entrants, round-1) {
+			// Goroutines inherit the label, the client's own among them.
+			pprof.Do(ctx, pprof.Labels("system", e.Name), func(ctx context.Context) { err = r.turn(ctx, e, heat, round, began) })
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func rotated[T any](items []T, by int) []T {
@@ -94,80 +134,27 @@ func rotated[T any](items []T, by int) []T {
 	return slices.Concat(items[by:], items[:by])
 }
 
-// turn takes a cluster through its whole life.
-func (r *race) turn(ctx context.Context, sys system, round int) (samples []sample, err error) {
-	dir := filepath.Join(r.dir, sys.Name)
-	if err := os.Mkdir(dir, 0o700); err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	// Neither the disk's backlog nor the last client's garbage is this system's to pay for.
-	syscall.Sync()
-	debug.FreeOSMemory()
-
-	c, err := sys.start(ctx, site{dir: dir, shoal: r.shoal})
-	if err != nil {
-		return nil, err
-	}
-	defer c.nodes.Kill()
-	ctx, unwatch := c.nodes.Watch(ctx)
-	defer unwatch()
-	// Goroutines inherit the label, the client's own among them.
-	pprof.Do(ctx, pprof.Labels("system", sys.Name), func(ctx context.Context) {
-		samples, err = r.exercise(ctx, sys.Name, round, c)
-	})
-	return samples, cmp.Or(context.Cause(ctx), err)
-}
-
-func (r *race) exercise(ctx context.Context, name string, round int, c cluster) ([]sample, error) {
-	client, err := c.connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer client.Close()
-	if err := load.Preload(ctx, client, r.data); err != nil {
-		return nil, err
-	}
-	var samples []sample
-	for i, plan := range r.plans {
-		plan.Seed = uint64(round*len(r.plans) + i)
-		s, err := r.measure(ctx, client, c.nodes, plan)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", plan.Workload.Name, err)
+// turn fails only if the race cannot go on. A system's failure is in its sample.
+func (r *race) turn(ctx context.Context, e *entrant, heat []benchCase, round int, began time.Time) error {
+	defer e.rest()
+	for _, c := range admitted(heat, e.system) {
+		index := slices.Index(r.report.Cases, c)
+		s, err := e.measure(ctx, c, uint64(round*len(r.report.Cases)+index))
+		outcome := fmt.Sprintf("%7.0f/s  p50 %.2f ms  p99 %.2f ms  %d failed  %d slow", s.OpsPerSecond, s.P50Millis, s.P99Millis, s.Errors, s.Slow)
+		switch {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case errors.Is(err, load.ErrNoScans):
+			continue
+		case err != nil:
+			s.Failure, outcome = err.Error(), fmt.Sprintf("failed: %q", err)
 		}
-		s.System, s.Round = name, round
-		fmt.Fprintf(r.progress, "round %d/%d  %-17s %-6s %9.0f ops/s  %d errors\n", round, r.rounds, name, s.Workload, s.OpsPerSecond, s.Errors)
-		samples = append(samples, s)
-	}
-	return samples, nil
-}
-
-func (r *race) measure(ctx context.Context, client session, nodes procs.Group, plan load.Plan) (sample, error) {
-	var result *load.Result
-	used, err := meter(nodes, func() (err error) {
-		result, err = load.Run(ctx, client, r.data, plan)
-		return err
-	})
-	if err != nil {
-		return sample{}, err
-	}
-	if l, ok := client.(led); ok {
-		checkCtx, cancel := context.WithTimeout(ctx, startTimeout)
-		defer cancel()
-		if err := l.checkLeader(checkCtx); err != nil {
-			return sample{}, fmt.Errorf("the figures would be unfair; try a quieter machine: %w", err)
+		s.Case, s.System, s.Round = index, e.Name, round
+		r.report.Samples = append(r.report.Samples, s)
+		fmt.Fprintf(r.progress, "%6v  round %d/%d  %-7s %-34s %s\n", time.Since(began).Round(time.Second), round, r.Rounds, e.Name, c, outcome)
+		if err := r.report.save(r.JSON); err != nil {
+			return err
 		}
 	}
-	s := sample{
-		Workload:     plan.Workload.Name,
-		OpsPerSecond: result.OpsPerSecond(),
-		P50Millis:    result.Latency.Quantile(0.50).Seconds() * 1000,
-		P99Millis:    result.Latency.Quantile(0.99).Seconds() * 1000,
-		Errors:       result.Errors,
-		footprint:    used,
-	}
-	if result.SampleError != nil {
-		s.SampleError = result.SampleError.Error()
-	}
-	return s, nil
+	return nil
 }

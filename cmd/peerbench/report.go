@@ -1,147 +1,176 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"runtime"
+	"os"
 	"slices"
-	"text/tabwriter"
 )
 
-// report is the outcome of a race.
+// report is all that a race has measured so far. The table and the chart are made
+// from it alone.
 type report struct {
-	Options  options  `json:"options"`
-	Cores    int      `json:"cores"`
-	Platform string   `json:"platform"`
-	Systems  []system `json:"systems"`
-	Rows     []row    `json:"results"`
-	Samples  []sample `json:"samples"`
+	Rounds   int         `json:"rounds"`
+	Cores    int         `json:"cores"`
+	Platform string      `json:"platform"`
+	Systems  []system    `json:"systems"`
+	Cases    []benchCase `json:"cases"`
+	Samples  []sample    `json:"samples"`
 }
 
-// row sums up one system on one workload. Figures are medians of the rounds
-// unless their names say otherwise.
-type row struct {
-	Workload        string  `json:"workload"`
-	System          string  `json:"system"`
-	OpsPerSecond    float64 `json:"ops_per_second"`
-	MinOpsPerSecond float64 `json:"min_ops_per_second"`
-	MaxOpsPerSecond float64 `json:"max_ops_per_second"`
-	P50Millis       float64 `json:"p50_ms"`
-	P99Millis       float64 `json:"p99_ms"`
-	PeakAnonBytes   int64   `json:"peak_anon_bytes"` // the most that any node held in any round
-	NodeCores       float64 `json:"node_cores"`
-	DriverCores     float64 `json:"driver_cores"`
-	TotalErrors     int64   `json:"total_errors"`
-	SampleError     string  `json:"sample_error,omitempty"`
-	// ShoalRatio is Shoal's throughput, by the same kind of interface, over this system's, if both have one.
-	ShoalRatio float64 `json:"shoal_ratio,omitempty"`
+// sample is one system's figures for one case in one round.
+type sample struct {
+	Case         int     `json:"case"` // an index into Cases
+	System       string  `json:"system"`
+	Round        int     `json:"round"`
+	OpsPerSecond float64 `json:"ops_per_second"`
+	P50Millis    float64 `json:"p50_ms"`
+	P99Millis    float64 `json:"p99_ms"`
+	Attempts     int64   `json:"attempts"`
+	Errors       int64   `json:"errors"`
+	Wrong        int64   `json:"wrong"`
+	Slow         int64   `json:"slow"`
+	Misses       int64   `json:"misses"`
+	SampleError  string  `json:"sample_error,omitempty"`
+	// Failure, if set, is why the round does not count.
+	Failure string `json:"failure,omitempty"`
+	footprint
 }
 
-func newReport(opts options, systems []system, samples []sample) *report {
-	rep := &report{
-		Options: opts, Systems: systems, Samples: samples,
-		Cores: runtime.NumCPU(), Platform: runtime.Version() + " " + runtime.GOOS + "/" + runtime.GOARCH,
+func (rep *report) save(path string) error {
+	if path == "" {
+		return nil
 	}
-	for _, workload := range opts.Workloads {
-		rows := make([]row, len(systems))
-		rates := map[string]float64{}
-		for i, sys := range systems {
-			rows[i] = summarize(slices.DeleteFunc(slices.Clone(samples), func(s sample) bool {
-				return s.Workload != workload || s.System != sys.Name
-			}))
-			rates[sys.Name] = rows[i].OpsPerSecond
-		}
-		for i, r := range rows {
-			if shoal := cmp.Or(systems[i].versus, shoalName); r.System != shoal && r.OpsPerSecond > 0 {
-				rows[i].ShoalRatio = rates[shoal] / r.OpsPerSecond
+	encoded, err := json.MarshalIndent(rep, "", " ")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, append(encoded, '\n'), 0o666)
+}
+
+func readReport(path string) (*report, error) {
+	encoded, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	rep := new(report)
+	if err := json.Unmarshal(encoded, rep); err != nil {
+		return nil, fmt.Errorf("%s is not a file of --json: %w", path, err)
+	}
+	if len(rep.Samples) == 0 {
+		return nil, fmt.Errorf("%s holds no measurement", path)
+	}
+	for i, saved := range rep.Systems {
+		for _, known := range allSystems() {
+			if known.Name == saved.Name {
+				rep.Systems[i].versus = known.versus
 			}
 		}
-		rep.Rows = append(rep.Rows, rows...)
 	}
-	return rep
+	return rep, nil
 }
 
-func summarize(rounds []sample) row {
-	sorted := func(figure func(sample) float64) []float64 {
-		figures := make([]float64, len(rounds))
-		for i, s := range rounds {
-			figures[i] = figure(s)
-		}
-		slices.Sort(figures)
-		return figures
-	}
-	rates := sorted(func(s sample) float64 { return s.OpsPerSecond })
-	r := row{
-		Workload:        rounds[0].Workload,
-		System:          rounds[0].System,
-		OpsPerSecond:    median(rates),
-		MinOpsPerSecond: rates[0],
-		MaxOpsPerSecond: rates[len(rates)-1],
-		P50Millis:       median(sorted(func(s sample) float64 { return s.P50Millis })),
-		P99Millis:       median(sorted(func(s sample) float64 { return s.P99Millis })),
-		NodeCores:       median(sorted(func(s sample) float64 { return s.NodeCores })),
-		DriverCores:     median(sorted(func(s sample) float64 { return s.DriverCores })),
-	}
-	for _, s := range rounds {
-		r.PeakAnonBytes = max(r.PeakAnonBytes, slices.Max(s.PeakAnonBytes))
-		if s.Errors > 0 {
-			r.TotalErrors += s.Errors
-			r.SampleError = s.SampleError
-		}
-	}
-	return r
+// row is one system's rounds of one case.
+type row struct {
+	benchCase
+	system   string
+	rounds   []sample // those that count
+	failures []string // why the others do not
+	// ratio is how many times better Shoal is, by the same kind of interface, or
+	// zero if either has no figure.
+	ratio float64
 }
 
-func median(sorted []float64) float64 {
+// rows has a case's rows together.
+func (rep *report) rows() (all []row) {
+	for index, c := range rep.Cases {
+		rows := map[string]row{}
+		for _, s := range rep.Samples {
+			if s.Case != index {
+				continue
+			}
+			r := rows[s.System]
+			r.benchCase, r.system = c, s.System
+			if s.Failure == "" {
+				r.rounds = append(r.rounds, s)
+			} else {
+				r.failures = append(r.failures, s.Failure)
+			}
+			rows[s.System] = r
+		}
+		for _, sys := range rep.Systems {
+			r, ran := rows[sys.Name]
+			if shoal := rows[cmp.Or(sys.versus, shoalName)]; shoal.system != r.system && shoal.merit() > 0 && r.merit() > 0 {
+				r.ratio = shoal.merit() / r.merit()
+			}
+			if ran {
+				all = append(all, r)
+			}
+		}
+	}
+	return all
+}
+
+// judgedBy gives the figure that a case's ratios compare. Throughput has no name.
+func (c benchCase) judgedBy() (name string, figure func(sample) float64, moreIsBetter bool) {
+	switch {
+	case c.Fault != noFault:
+		// None counts as one, so that the ratio is finite and understates.
+		return "failed or slow", func(s sample) float64 { return float64(max(s.Errors+s.Slow, 1)) }, false
+	case c.Rate > 0:
+		return "p99", func(s sample) float64 { return s.P99Millis }, false
+	case c.Callers == 1:
+		return "p50", func(s sample) float64 { return s.P50Millis }, false
+	}
+	return "", func(s sample) float64 { return s.OpsPerSecond }, true
+}
+
+// merit is greater for the better system, and zero for one with no figure.
+func (r row) merit() float64 {
+	if len(r.rounds) == 0 {
+		return 0
+	}
+	_, figure, moreIsBetter := r.judgedBy()
+	m := r.median(figure)
+	if moreIsBetter || m == 0 {
+		return m
+	}
+	return 1 / m
+}
+
+func (r row) sorted(figure func(sample) float64) []float64 {
+	figures := make([]float64, len(r.rounds))
+	for i, s := range r.rounds {
+		figures[i] = figure(s)
+	}
+	slices.Sort(figures)
+	return figures
+}
+
+func (r row) median(figure func(sample) float64) float64 {
+	sorted := r.sorted(figure)
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
-// verdict is an error if any operation failed.
-func (rep *report) verdict() error {
-	var failures []error
-	for _, r := range rep.Rows {
-		if r.TotalErrors > 0 {
-			failures = append(failures, fmt.Errorf("%s had %d errors in %s, such as %q", r.System, r.TotalErrors, r.Workload, r.SampleError))
+// trouble says what went wrong that no fault explains, if anything.
+func (r row) trouble() error {
+	if len(r.failures) > 0 {
+		return fmt.Errorf("%s in %s: %d of its rounds failed: %q", r.system, r.benchCase, len(r.failures), r.failures[0])
+	}
+	for _, s := range r.rounds {
+		if s.Wrong > 0 || s.Errors > 0 && r.Fault == noFault {
+			return fmt.Errorf("%s in %s: round %d had %d errors, %d of them wrong values, such as %q", r.system, r.benchCase, s.Round, s.Errors, s.Wrong, s.SampleError)
 		}
 	}
-	return errors.Join(failures...)
+	return nil
 }
 
-func (rep *report) writeJSON(out io.Writer) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(rep)
-}
-
-func (rep *report) writeText(out io.Writer) error {
-	var text bytes.Buffer
-	o := rep.Options
-	fmt.Fprintf(&text, "%d callers, %d keys, %d-byte values; rounds: %d, each %v after %v of warm-up; figures are medians\n",
-		o.Callers, o.Keys, o.ValueBytes, o.Rounds, o.Duration, o.Warmup)
-	fmt.Fprintf(&text, "%d nodes and the driver share %d cores (%s)\n\n", nodeCount, rep.Cores, rep.Platform)
-
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', tabwriter.AlignRight)
-	fmt.Fprintln(table, "workload\tsystem\tops/s\tmin\tmax\tp50 ms\tp99 ms\tnode MB\tnode CPU\tdriver CPU\terrors\tshoal is\t")
-	for _, r := range rep.Rows {
-		ratio := "-"
-		if r.ShoalRatio > 0 {
-			ratio = fmt.Sprintf("%.2fx", r.ShoalRatio)
-		}
-		fmt.Fprintf(table, "%s\t%s\t%.0f\t%.0f\t%.0f\t%.2f\t%.2f\t%.0f\t%.2f\t%.2f\t%d\t%s\t\n",
-			r.Workload, r.System, r.OpsPerSecond, r.MinOpsPerSecond, r.MaxOpsPerSecond, r.P50Millis, r.P99Millis,
-			float64(r.PeakAnonBytes)/1e6, r.NodeCores, r.DriverCores, r.TotalErrors, ratio)
+func verdict(rows []row) error {
+	var troubles []error
+	for _, r := range rows {
+		troubles = append(troubles, r.trouble())
 	}
-	if err := table.Flush(); err != nil {
-		return err
-	}
-	text.WriteString("\nnode MB is the peak anonymous memory of any one node. CPU is in cores: all nodes, and the driver with the client.\n")
-	for _, s := range rep.Systems {
-		fmt.Fprintf(&text, "\n%s: %s\n  writes: %s\n  reads:  %s\n", s.Name, s.Setup, s.Writes, s.Reads)
-	}
-	_, err := text.WriteTo(out)
-	return err
+	return errors.Join(troubles...)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/shoal/shoal/client"
 	"github.com/shoal/shoal/client/trust"
 	"github.com/shoal/shoal/cmd/internal/load"
+	"github.com/shoal/shoal/cmd/internal/load/shoalstore"
 	"github.com/shoal/shoal/cmd/internal/procs"
 )
 
@@ -26,7 +27,7 @@ func shoalSystem() system {
 		Name:   shoalName,
 		Setup:  "Shoal at its defaults (N=3, Quorum, synced), one client",
 		Writes: "synced on 2 of 3 owners; not linearizable",
-		Reads:  "from 2 of 3 owners, so they see every acknowledged write",
+		Reads:  "from 2 of 3 owners, so they see every acknowledged write; in " + readsAtOne + ", from one owner",
 		start:  startShoal(connectShoal),
 	}
 }
@@ -41,11 +42,41 @@ func unhealedSystem() system {
 
 func startShoal(open func(context.Context, *procs.Shoal) (session, error), serveFlags ...string) func(context.Context, site) (cluster, error) {
 	return func(ctx context.Context, at site) (cluster, error) {
-		s, err := procs.StartShoal(ctx, procs.ShoalConfig{Binary: at.shoal, Dir: at.dir, Nodes: nodeCount, ServeFlags: serveFlags})
+		s, err := procs.StartShoal(ctx, procs.ShoalConfig{Binary: at.shoal, Dir: at.dir, Nodes: at.nodes, ServeFlags: serveFlags})
 		if err != nil {
 			return cluster{}, err
 		}
-		return cluster{s.Nodes, func(ctx context.Context) (session, error) { return open(ctx, s) }}, nil
+		return shoalCluster(s, "", open), nil
+	}
+}
+
+// shoalCluster prepares the cluster as an operator, and leaves the load to open.
+func shoalCluster(s *procs.Shoal, keyFile string, open func(context.Context, *procs.Shoal) (session, error)) cluster {
+	connect := func(ctx context.Context) (session, error) {
+		for i := range s.Nodes {
+			operator, err := dialShoal(ctx, s, client.KeyFile(keyFile), client.Prefer(s.Nodes[i].Name()))
+			if err != nil {
+				return nil, err
+			}
+			operator.Close()
+		}
+		return open(ctx, s)
+	}
+	return cluster{
+		nodes:   s.Nodes,
+		connect: connect,
+		fill: func(ctx context.Context, data *load.Dataset) error {
+			operator, err := dialShoal(ctx, s, client.KeyFile(keyFile))
+			if err != nil {
+				return err
+			}
+			defer operator.Close()
+			return operator.Bucket.PutMany(ctx, data.All(), client.All)
+		},
+		failover: func(ctx context.Context) (session, int, error) {
+			opened, err := connect(ctx)
+			return opened, 0, err
+		},
 	}
 }
 
@@ -59,7 +90,7 @@ func securedSystem() system {
 		if err := os.WriteFile(key, trust.NewKeys().Encode(), 0o600); err != nil {
 			return cluster{}, err
 		}
-		nodes, err := procs.StartShoal(ctx, procs.ShoalConfig{Binary: at.shoal, Dir: at.dir, Nodes: nodeCount, KeyFile: key})
+		nodes, err := procs.StartShoal(ctx, procs.ShoalConfig{Binary: at.shoal, Dir: at.dir, Nodes: at.nodes, KeyFile: key})
 		if err != nil {
 			return cluster{}, err
 		}
@@ -68,7 +99,9 @@ func securedSystem() system {
 			nodes.Nodes.Kill()
 			return cluster{}, err
 		}
-		return cluster{nodes.Nodes, func(ctx context.Context) (session, error) { return dialShoal(ctx, nodes, client.Token(token)) }}, nil
+		return shoalCluster(nodes, key, func(ctx context.Context, s *procs.Shoal) (session, error) {
+			return dialShoal(ctx, s, client.Token(token))
+		}), nil
 	}
 	return s
 }
@@ -87,28 +120,35 @@ func createToken(ctx context.Context, seeds, key string) (string, error) {
 }
 
 type shoalSession struct {
+	shoalstore.Store
 	client *client.Client
-	bucket *client.Bucket
 }
 
 func connectShoal(ctx context.Context, s *procs.Shoal) (session, error) { return dialShoal(ctx, s) }
 
-func dialShoal(ctx context.Context, s *procs.Shoal, options ...client.DialOption) (session, error) {
-	dialCtx, cancel := context.WithTimeout(ctx, startTimeout)
-	defer cancel()
-	c, err := client.Dial(dialCtx, s.Seeds(), options...)
+// dialShoal returns once all the owners of a spread of keys answer.
+func dialShoal(ctx context.Context, s *procs.Shoal, options ...client.DialOption) (shoalSession, error) {
+	c, err := client.Dial(ctx, s.Seeds(), options...)
 	if err != nil {
-		return nil, err
+		return shoalSession{}, err
 	}
-	return shoalSession{c, c.Bucket("default")}, nil
+	bucket := c.Bucket("default")
+	err = await(ctx, "every Shoal node", func(ctx context.Context) error {
+		for i := range 32 {
+			if _, err := bucket.Read(ctx, fmt.Sprint(load.KeyPrefix, "-ready-", i), client.All); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		c.Close()
+	}
+	return shoalSession{shoalstore.Store{Bucket: bucket}, c}, err
 }
 
-func (s shoalSession) Put(ctx context.Context, key string, value []byte) error {
-	return s.bucket.Put(ctx, key, value)
-}
-
-func (s shoalSession) Get(ctx context.Context, key string) ([]byte, error) {
-	return s.bucket.Get(ctx, key)
+func (s shoalSession) readingOne() load.Store {
+	return shoalstore.Store{Bucket: s.Bucket.With(client.R(1))}
 }
 
 func (s shoalSession) Close() error { return s.client.Close() }

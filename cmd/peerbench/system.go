@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os/exec"
 	"strings"
@@ -13,7 +12,8 @@ import (
 )
 
 const (
-	nodeCount    = 3
+	// replicas is how many copies are kept by the systems that let one choose.
+	replicas     = 3
 	startTimeout = time.Minute
 	pollInterval = 50 * time.Millisecond
 	// attemptTimeout bounds one question to a cluster that may still be forming.
@@ -29,21 +29,31 @@ type system struct {
 
 	// versus is the Shoal that it is compared with, if not the one with the Go client.
 	versus string
-	needs  string // a program that must be on PATH
+	// lags says that a read may miss a key that was only just inserted.
+	lags  bool
+	needs string // a program that must be on PATH
 	// start returns a new, empty cluster, or leaves no process behind.
 	start func(context.Context, site) (cluster, error)
 }
 
 // site is what a system is given to start a cluster with.
 type site struct {
-	dir   string // empty, and removed after the turn
+	dir   string // empty, and removed with the cluster
 	shoal string // the shoal program
+	nodes int
 }
 
 // cluster is a system's running nodes.
 type cluster struct {
-	nodes   procs.Group
+	nodes procs.Group
+	// connect waits until the cluster is ready for load, as it may not be after a
+	// start or a thaw.
 	connect func(context.Context) (session, error)
+	// fill, if set, is a quicker way than load.Preload to write the dataset.
+	fill func(context.Context, *load.Dataset) error
+	// failover, if set, is connect for a client that should outlive any one node.
+	// It also returns the index of the node whose loss hurts most.
+	failover func(context.Context) (session, int, error)
 }
 
 // session is a client of a cluster that is ready for load.
@@ -51,8 +61,6 @@ type session interface {
 	load.Store
 	Close() error
 }
-
-var errNoKey = errors.New("key not found")
 
 // led is a session that was pointed at the leader, and would be handicapped if
 // another node took over.

@@ -18,7 +18,7 @@ const valkeyProgram = "valkey-server"
 func valkeySystem() system {
 	return system{
 		Name:   "valkey",
-		Setup:  "Valkey from PATH, a primary and 2 replicas, appendfsync always, no snapshots or log rewrites, one auto-pipelined connection each for reads and writes",
+		Setup:  "Valkey from PATH, a primary with the other nodes as its replicas, appendfsync always, no snapshots or log rewrites, one auto-pipelined connection each for reads and writes",
 		Writes: "SET, then WAITAOF 1 1: synced on the primary and 1 replica; no automatic failover",
 		Reads:  "from the primary's memory alone; may show a write that no replica has yet",
 		needs:  valkeyProgram,
@@ -27,11 +27,11 @@ func valkeySystem() system {
 }
 
 func startValkey(_ context.Context, at site) (cluster, error) {
-	primary, err := procs.FreePorts(nodeCount)
+	primary, err := procs.FreePorts(at.nodes)
 	if err != nil {
 		return cluster{}, err
 	}
-	specs := make([]procs.Spec, nodeCount)
+	specs := make([]procs.Spec, at.nodes)
 	for i := range specs {
 		name := nodeName("valkey", i)
 		dir := filepath.Join(at.dir, name)
@@ -49,7 +49,9 @@ func startValkey(_ context.Context, at site) (cluster, error) {
 		specs[i] = procs.Spec{Name: name, Path: valkeyProgram, Args: args, Log: dir + ".log"}
 	}
 	nodes, err := procs.StartGroup(specs)
-	return cluster{nodes, func(ctx context.Context) (session, error) { return connectValkey(ctx, procs.Loopback(primary)) }}, err
+	return cluster{nodes: nodes, connect: func(ctx context.Context) (session, error) {
+		return connectValkey(ctx, procs.Loopback(primary), at.nodes)
+	}}, err
 }
 
 // valkeySession keeps reads off the writes' connection, which WAITAOF holds up.
@@ -57,7 +59,7 @@ type valkeySession struct {
 	reads, writes valkey.Client
 }
 
-func connectValkey(ctx context.Context, addr string) (session, error) {
+func connectValkey(ctx context.Context, addr string, nodes int) (session, error) {
 	// One connection each, because WAITAOF covers only its own connection's writes.
 	option := valkey.ClientOption{
 		InitAddress: []string{addr}, ForceSingleClient: true, PipelineMultiplex: -1,
@@ -73,8 +75,8 @@ func connectValkey(ctx context.Context, addr string) (session, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = await(ctx, "both Valkey replicas", func(ctx context.Context) error {
-		return s.set(ctx, "ready", nil, nodeCount-1)
+	err = await(ctx, "the Valkey replicas", func(ctx context.Context) error {
+		return s.set(ctx, "ready", nil, int64(nodes-1))
 	})
 	if err == nil {
 		s.reads, err = valkey.NewClient(option)

@@ -1,93 +1,97 @@
 package load
 
 import (
-	"encoding/binary"
-	"errors"
 	"fmt"
 	"iter"
+	"strconv"
+	"strings"
 )
-
-// A value is a stamp that tells one write from another, followed by
-// pseudo-random bytes that depend on the stamp and the key. A reader can thus
-// check any value without knowing who wrote it, and no store can compress it.
-const wordBytes = 8
-
-// MinValueBytes leaves room for the stamp and one word that ties it to its key.
-const MinValueBytes = 2 * wordBytes
 
 // KeyPrefix is what every key starts with.
 const KeyPrefix = "key"
 
-// ErrWrongValue marks a read that returned damaged bytes or another key's value.
-var ErrWrongValue = errors.New("the value is not one that was written to this key")
+const (
+	keyDigits = 9
+	maxKeys   = 1_000_000_000
+	keyBytes  = len(KeyPrefix) + keyDigits
+)
 
-// Dataset is a fixed set of keys, and the rule for their values.
+// Dataset is the keys of one store, and the rule for their values. Keys are
+// numbered: first those that are preloaded, then those that runs insert. So
+// stores that take inserts need a Dataset each.
 type Dataset struct {
-	keys       []string
-	valueBytes int
+	keys     int
+	values   values
+	inserted inserts
 }
 
-// NewDataset describes the given number of keys, with values of one size.
+// NewDataset describes the given number of keys, with Random values of one size.
 func NewDataset(keys, valueBytes int) (*Dataset, error) {
-	if keys < 1 {
-		return nil, fmt.Errorf("%d keys: use at least 1", keys)
+	return NewDatasetOf(Random, keys, valueBytes)
+}
+
+// NewDatasetOf is NewDataset for any kind of value.
+func NewDatasetOf(kind Kind, keys, valueBytes int) (*Dataset, error) {
+	if err := CheckDataset(kind, keys, valueBytes); err != nil {
+		return nil, err
 	}
-	if valueBytes < MinValueBytes {
-		return nil, fmt.Errorf("values of %d bytes are too short to check: use at least %d", valueBytes, MinValueBytes)
-	}
-	d := &Dataset{keys: make([]string, keys), valueBytes: valueBytes}
-	for i := range d.keys {
-		d.keys[i] = fmt.Sprintf("%s%09d", KeyPrefix, i)
-	}
+	d := &Dataset{keys: keys, values: newValues(kind, valueBytes)}
+	d.inserted.startAt(keys)
 	return d, nil
+}
+
+// CheckDataset reports why NewDatasetOf would fail.
+func CheckDataset(kind Kind, keys, valueBytes int) error {
+	switch {
+	case keys < 1 || keys > maxKeys:
+		return fmt.Errorf("%d keys: use 1 to %d", keys, maxKeys)
+	case valueBytes < MinValueBytes:
+		return fmt.Errorf("values of %d bytes are too short to check: use at least %d", valueBytes, MinValueBytes)
+	case valueBytes > maxValueBytes:
+		return fmt.Errorf("values of %d bytes are too long: use at most %d", valueBytes, maxValueBytes)
+	case kind != Random && kind != Text:
+		return fmt.Errorf("unknown kind of value %q: choose %s or %s", kind, Random, Text)
+	}
+	return nil
 }
 
 // All yields what Preload writes, for a store with a quicker way in. Each value
 // is good until the next.
 func (d *Dataset) All() iter.Seq2[string, []byte] {
 	return func(yield func(string, []byte) bool) {
-		value := make([]byte, d.valueBytes)
-		for i, key := range d.keys {
-			if fill(value, i, 0); !yield(key, value) {
+		value := make([]byte, d.values.size)
+		for key := range d.keys {
+			if d.values.fill(value, key, 0); !yield(d.name(key), value) {
 				return
 			}
 		}
 	}
 }
 
-// Bytes is the total length of the keys and their values.
-func (d *Dataset) Bytes() int { return len(d.keys) * (len(d.keys[0]) + d.valueBytes) }
+// Bytes is the total length of the preloaded keys and their values.
+func (d *Dataset) Bytes() int { return d.keys * (keyBytes + d.values.size) }
 
-// fill writes into value the bytes for one write of a key.
-func fill(value []byte, key int, stamp uint64) {
-	binary.LittleEndian.PutUint64(value, stamp)
-	state := scramble(stamp) ^ scramble(^uint64(key))
-	rest := value[wordBytes:]
-	for ; len(rest) >= wordBytes; rest = rest[wordBytes:] {
-		state += stride
-		binary.LittleEndian.PutUint64(rest, scramble(state))
+// name spells a key. An inserted key sorts just after a pseudo-random preloaded
+// one, because appending in order would flatter a sorted store.
+func (d *Dataset) name(key int) string {
+	place := key
+	if key >= d.keys {
+		place = int(scramble(uint64(key)) % uint64(d.keys))
 	}
-	var last [wordBytes]byte
-	binary.LittleEndian.PutUint64(last[:], scramble(state+stride))
-	copy(rest, last[:])
+	var text [2 * (keyBytes + 4)]byte
+	copy(text[:], KeyPrefix)
+	for i := keyBytes - 1; i >= len(KeyPrefix); i, place = i-1, place/10 {
+		text[i] = byte('0' + place%10)
+	}
+	if key < d.keys {
+		return string(text[:keyBytes])
+	}
+	return string(strconv.AppendInt(append(text[:keyBytes], '-'), int64(key), 10))
 }
 
-// intact reports whether fill made value for key. It overwrites scratch, whose
-// length is the size that the value must have.
-func intact(value []byte, key int, scratch []byte) bool {
-	if len(value) != len(scratch) {
-		return false
-	}
-	fill(scratch, key, binary.LittleEndian.Uint64(value))
-	return string(value) == string(scratch)
-}
-
-// stride and scramble are the SplitMix64 generator. scramble is a bijection,
-// so two keys never share a value.
-const stride = 0x9e3779b97f4a7c15
-
-func scramble(x uint64) uint64 {
-	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
-	x = (x ^ x>>27) * 0x94d049bb133111eb
-	return x ^ x>>31
+// number is the inverse of name.
+func number(name string) (key int, ok bool) {
+	digits, ok := strings.CutPrefix(name, KeyPrefix)
+	key, err := strconv.Atoi(digits[strings.IndexByte(digits, '-')+1:])
+	return key, ok && err == nil
 }

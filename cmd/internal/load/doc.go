@@ -1,4 +1,4 @@
-// Package load drives a key-value store with a closed loop of callers, and
+// Package load drives a key-value store in a closed loop or at a fixed rate, and
 // measures throughput and latency. It knows no store in particular, so every
 // store that it measures is treated alike.
 //
@@ -9,7 +9,8 @@
 //     An older value of the right key passes; freshness is not judged.
 //   - Only successful operations count towards throughput and latency. Errors
 //     count whenever they happen, during the warm-up too.
-//   - Callers share nothing that changes. A successful operation costs the
-//     driver one clock reading, no lock and no allocation, because the driver
-//     may compete with the store for the same cores.
+//   - An operation costs the driver one clock reading, one copy or comparison of
+//     its value, and one allocation, for the key's name. Only inserts take a
+//     lock. The driver may compete with the store for the same cores.
+//   - The driver's memory does not grow with the number of keys.
 package load

@@ -20,10 +20,14 @@ type Histogram struct {
 	total  int64
 }
 
-func (h *Histogram) record(d time.Duration) {
+func bucketOf(d time.Duration) int {
 	ns := uint64(min(max(d, 0), 1<<longestBits-1))
 	shift := max(bits.Len64(ns)-precisionBits-1, 0)
-	h.counts[shift<<precisionBits+int(ns>>shift)]++
+	return shift<<precisionBits + int(ns>>shift)
+}
+
+func (h *Histogram) record(d time.Duration) {
+	h.counts[bucketOf(d)]++
 	h.total++
 }
 
@@ -33,6 +37,17 @@ func (h *Histogram) add(other *Histogram) {
 	}
 	h.total += other.total
 }
+
+// Above counts the operations that took longer than d, to a bucket's precision.
+func (h *Histogram) Above(d time.Duration) (count int64) {
+	for _, n := range h.counts[bucketOf(d)+1:] {
+		count += n
+	}
+	return count
+}
+
+// Count is the number of operations.
+func (h *Histogram) Count() int64 { return h.total }
 
 // Quantile returns the latency that the share q of operations did not exceed,
 // or zero if there were none.

@@ -10,17 +10,18 @@ import (
 )
 
 func TestAValuePassesOnlyWholeAndUnderItsKey(t *testing.T) {
+	corpus := newValues(Random, 300).corpus
 	rapid.Check(t, func(t *rapid.T) {
 		size := rapid.IntRange(MinValueBytes, 300).Draw(t, "size")
 		keys := rapid.SliceOfNDistinct(rapid.IntRange(0, 1e9), 2, 2, rapid.ID).Draw(t, "keys")
-		value, scratch := make([]byte, size), make([]byte, size)
-		fill(value, keys[0], rapid.Uint64().Draw(t, "stamp"))
-		if !intact(value, keys[0], scratch) || intact(value, keys[1], scratch) {
+		value, v := make([]byte, size), values{size, corpus}
+		v.fill(value, keys[0], rapid.Uint64().Draw(t, "stamp"))
+		if !v.intact(value, keys[0]) || v.intact(value, keys[1]) {
 			t.Fatal("the value must pass under its own key, and only there")
 		}
 		for i := range value {
 			value[i] ^= 1 << (i % 8)
-			if intact(value, keys[0], scratch) {
+			if v.intact(value, keys[0]) {
 				t.Fatalf("damage to byte %d passed", i)
 			}
 			value[i] ^= 1 << (i % 8)

@@ -2,8 +2,8 @@ package load
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,12 +12,39 @@ import (
 // patience is how long a store has to answer once nothing else is left to wait for.
 const patience = 20 * time.Second
 
+// maxCallers bounds the driver's memory: each caller has a histogram.
+const maxCallers = 100_000
+
+// SlowAfter is the latency beyond which an operation counts as slow.
+const SlowAfter = 100 * time.Millisecond
+
+var (
+	// ErrNoKey is how a Store may say that a key is missing. See Plan.MayLag.
+	ErrNoKey = errors.New("key not found")
+	// ErrNoScans is why Run refuses a workload with scans for a Store that is no Scanner.
+	ErrNoScans = errors.New("the store cannot scan")
+)
+
 // Store is the system under load. Many goroutines call it at once.
 type Store interface {
 	// Put must not use value after it has returned nil.
 	Put(ctx context.Context, key string, value []byte) error
 	// Get returns an error for a missing key.
 	Get(ctx context.Context, key string) ([]byte, error)
+}
+
+// Scanner is a Store that can list its keys in order.
+type Scanner interface {
+	// Scan calls each for the entries of span, in order.
+	Scan(ctx context.Context, span Span, each func(key string, value []byte)) error
+}
+
+// Span is the first Limit keys that follow After.
+type Span struct {
+	After string
+	Limit int
+	// Before follows all of them. A store need not use it.
+	Before string
 }
 
 // Plan says how to load a store that Preload has filled.
@@ -30,6 +57,11 @@ type Plan struct {
 	// Rate, if set, is the operations per second to offer. Latency then counts
 	// from when each was due, so it includes any wait for a caller.
 	Rate float64
+	// Timeout, if set, is the deadline of each operation. It costs a timer each.
+	Timeout time.Duration
+	// MayLag says that the store does not promise to show an acknowledged write at
+	// once, so that ErrNoKey is a miss and no error.
+	MayLag bool
 	// Stop, if set, ends the run early once it is true.
 	Stop *atomic.Bool
 }
@@ -37,16 +69,16 @@ type Plan struct {
 // Validate reports why the plan cannot run.
 func (p Plan) Validate() error {
 	switch {
-	case p.Callers < 1:
-		return fmt.Errorf("%d callers: use at least 1", p.Callers)
+	case p.Callers < 1 || p.Callers > maxCallers:
+		return fmt.Errorf("%d callers: use 1 to %d", p.Callers, maxCallers)
 	case p.Duration <= 0:
 		return fmt.Errorf("a duration of %v measures nothing: use a positive one", p.Duration)
-	case p.Rate < 0:
-		return fmt.Errorf("a rate of %v is negative: use 0 for as fast as possible", p.Rate)
+	case !(p.Rate >= 0 && p.Rate <= 1e9):
+		return fmt.Errorf("a rate of %v is impossible: use a positive one, or 0 for as fast as possible", p.Rate)
 	case p.Warmup < 0:
 		return fmt.Errorf("a warm-up of %v is negative: use 0 for none", p.Warmup)
 	}
-	return nil
+	return p.Workload.validate()
 }
 
 // Result is what one run measured.
@@ -60,6 +92,14 @@ type Result struct {
 	// Errors counts failed operations and wrong values. SampleError is one of them.
 	Errors      int64
 	SampleError error
+	// Wrong counts those of Errors that were wrong values.
+	Wrong int64
+	// Slow counts the operations in Latency that took longer than SlowAfter.
+	Slow int64
+	// Misses counts the missing keys that Plan.MayLag excused.
+	Misses int64
+	// Attempts counts all operations, those of the warm-up too.
+	Attempts int64
 }
 
 // OpsPerSecond is the throughput of successful operations.
@@ -73,9 +113,13 @@ func Run(ctx context.Context, store Store, data *Dataset, plan Plan) (*Result, e
 	if err := plan.Validate(); err != nil {
 		return nil, err
 	}
+	if _, ok := store.(Scanner); !ok && plan.Workload.ScanPercent > 0 {
+		return nil, ErrNoScans
+	}
+	choose := data.chooser(plan.Workload.Distribution)
 	callers := make([]*caller, plan.Callers)
 	for i := range callers {
-		callers[i] = newCaller(store, data, plan, uint64(i))
+		callers[i] = newCaller(store, data, plan, choose, uint64(i))
 	}
 	start := time.Now()
 	var running sync.WaitGroup
@@ -90,86 +134,14 @@ func Run(ctx context.Context, store Store, data *Dataset, plan Plan) (*Result, e
 	for _, c := range callers {
 		total.Ops += c.result.Ops
 		total.Errors += c.result.Errors
+		total.Wrong += c.result.Wrong
+		total.Slow += c.result.Slow
+		total.Misses += c.result.Misses
+		total.Attempts += c.result.Attempts
 		total.Latency.add(&c.result.Latency)
 		if total.SampleError == nil {
 			total.SampleError = c.result.SampleError
 		}
 	}
 	return total, nil
-}
-
-// caller is one goroutine's share of a run.
-type caller struct {
-	store  Store
-	data   *Dataset
-	plan   Plan
-	random *rand.Rand
-	buffer []byte
-	result Result
-}
-
-func newCaller(store Store, data *Dataset, plan Plan, index uint64) *caller {
-	return &caller{
-		store:  store,
-		data:   data,
-		plan:   plan,
-		random: rand.New(rand.NewPCG(scramble(plan.Seed), scramble(^index))),
-		buffer: make([]byte, data.valueBytes),
-	}
-}
-
-func (c *caller) run(ctx context.Context, start time.Time, index int) {
-	end := c.plan.Warmup + c.plan.Duration
-	// One context per caller: one per operation would cost a timer each, and one
-	// for all would make every client's select contend for the same channel.
-	ctx, cancel := context.WithDeadline(ctx, start.Add(end+patience))
-	defer cancel()
-	for began, turn := time.Since(start), index; ctx.Err() == nil; turn += c.plan.Callers {
-		if c.plan.Rate > 0 {
-			began = time.Duration(float64(turn) / c.plan.Rate * float64(time.Second))
-			time.Sleep(min(began, end) - time.Since(start))
-		}
-		if began >= end || c.plan.Stop != nil && c.plan.Stop.Load() {
-			return
-		}
-		ok := c.operate(ctx)
-		ended := time.Since(start)
-		if ok && ended > c.plan.Warmup {
-			c.result.Latency.record(ended - began)
-			if ended <= end {
-				c.result.Ops++
-			}
-		}
-		began = ended
-	}
-}
-
-// operate does one operation, and reports whether it succeeded.
-func (c *caller) operate(ctx context.Context) bool {
-	key := c.random.IntN(len(c.data.keys))
-	name := c.data.keys[key]
-	if c.random.IntN(100) < c.plan.Workload.ReadPercent {
-		value, err := c.store.Get(ctx, name)
-		if err == nil && !intact(value, key, c.buffer) {
-			err = ErrWrongValue
-		}
-		return c.judge("get", name, err)
-	}
-	fill(c.buffer, key, c.random.Uint64())
-	err := c.store.Put(ctx, name, c.buffer)
-	if err != nil {
-		// A write that was given up on may still be in the client's queue.
-		c.buffer = make([]byte, len(c.buffer))
-	}
-	return c.judge("put", name, err)
-}
-
-func (c *caller) judge(verb, key string, err error) bool {
-	if err == nil {
-		return true
-	}
-	if c.result.Errors++; c.result.SampleError == nil {
-		c.result.SampleError = fmt.Errorf("%s %q: %w", verb, key, err)
-	}
-	return false
 }

@@ -11,8 +11,6 @@ import (
 	"time"
 )
 
-var errMissing = errors.New("no such key")
-
 // memory is a correct store in which every operation takes a millisecond.
 type memory struct {
 	mu         sync.Mutex
@@ -36,7 +34,7 @@ func (m *memory) Get(_ context.Context, key string) ([]byte, error) {
 	m.gets++
 	value, ok := m.values[key]
 	if !ok {
-		return nil, errMissing
+		return nil, ErrNoKey
 	}
 	return bytes.Clone(value), nil
 }
@@ -123,19 +121,19 @@ func TestRunCatchesWrongValues(t *testing.T) {
 		"too long":      func(v, _ []byte) ([]byte, error) { return append(v, 0), nil },
 		"zeroed":        func(v, _ []byte) ([]byte, error) { clear(v); return v, nil },
 		"empty":         func(_, _ []byte) ([]byte, error) { return nil, nil },
-		"missing":       func(_, _ []byte) ([]byte, error) { return nil, errMissing },
+		"missing":       func(_, _ []byte) ([]byte, error) { return nil, ErrNoKey },
 	}
 	for name, fault := range faults {
 		synctest.Test(t, func(t *testing.T) {
 			store, data := preloaded(t, 2)
-			other := map[string][]byte{data.keys[0]: store.values[data.keys[1]], data.keys[1]: store.values[data.keys[0]]}
+			other := map[string][]byte{data.name(0): store.values[data.name(1)], data.name(1): store.values[data.name(0)]}
 			r := mustRun(t, funcs{get: func(ctx context.Context, key string) ([]byte, error) {
 				right, _ := store.Get(ctx, key)
 				return fault(right, other[key])
 			}}, data, shortPlan(100))
 			want := ErrWrongValue
 			if name == "missing" {
-				want = errMissing
+				want = ErrNoKey
 			}
 			if r.Ops != 0 || r.Errors != 4000 || !errors.Is(r.SampleError, want) {
 				t.Errorf("%s: %d ops, %d errors such as %v", name, r.Ops, r.Errors, r.SampleError)
@@ -196,21 +194,22 @@ func TestBadSettingsAreRefused(t *testing.T) {
 // instant returns a caller whose store holds one key and costs almost nothing.
 func instant(t testing.TB) *caller {
 	held := make([]byte, 100)
-	fill(held, 0, 0)
+	data := dataset(t, 1)
+	data.values.fill(held, 0, 0)
 	return newCaller(funcs{
 		put: func(_ context.Context, _ string, value []byte) error { copy(held, value); return nil },
 		get: func(context.Context, string) ([]byte, error) { return held, nil },
-	}, dataset(t, 1), shortPlan(50), 0)
+	}, data, shortPlan(50), data.chooser(Zipfian), 0)
 }
 
-func TestOperationsDoNotAllocate(t *testing.T) {
+func TestOperationsAllocateOnlyTheKey(t *testing.T) {
 	c, ctx := instant(t), t.Context()
 	allocs := testing.AllocsPerRun(10, func() {
 		for range 100 {
 			c.operate(ctx)
 		}
 	})
-	if allocs != 0 || c.result.Errors != 0 {
+	if allocs > 100 || c.result.Errors != 0 {
 		t.Errorf("%v allocations, %d errors", allocs, c.result.Errors)
 	}
 }

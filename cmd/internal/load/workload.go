@@ -5,15 +5,38 @@ import (
 	"strings"
 )
 
-// Workload is a mix of reads and overwrites of uniformly chosen keys.
+// Workload is a mix of operations. What the percentages leave is overwrites.
 type Workload struct {
-	Name        string
-	ReadPercent int
+	Name          string
+	ReadPercent   int
+	InsertPercent int // writes of new keys
+	ScanPercent   int
+	ModifyPercent int // a read and then a write of the same key, as one operation
+	Distribution  Distribution
 }
 
 // Workloads lists the named mixes.
 func Workloads() []Workload {
-	return []Workload{{"writes", 0}, {"50/50", 50}, {"reads", 100}}
+	return []Workload{
+		{Name: "writes", Distribution: Uniform},
+		{Name: "50/50", ReadPercent: 50, Distribution: Uniform},
+		{Name: "reads", ReadPercent: 100, Distribution: Uniform},
+		{Name: "inserts", InsertPercent: 100, Distribution: Uniform},
+		{Name: "ycsb-a", ReadPercent: 50, Distribution: Zipfian},
+		{Name: "ycsb-b", ReadPercent: 95, Distribution: Zipfian},
+		{Name: "ycsb-c", ReadPercent: 100, Distribution: Zipfian},
+		{Name: "ycsb-d", ReadPercent: 95, InsertPercent: 5, Distribution: Latest},
+		{Name: "ycsb-e", ScanPercent: 95, InsertPercent: 5, Distribution: Zipfian},
+		{Name: "ycsb-f", ReadPercent: 50, ModifyPercent: 50, Distribution: Zipfian},
+	}
+}
+
+func (w Workload) validate() error {
+	switch w.Distribution {
+	case "", Uniform, Zipfian, Latest:
+		return nil
+	}
+	return fmt.Errorf("unknown distribution %q: choose %s, %s or %s", w.Distribution, Uniform, Zipfian, Latest)
 }
 
 // ParseWorkload finds one of Workloads by its name.
