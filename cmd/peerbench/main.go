@@ -30,8 +30,10 @@ func dispatch() error {
 		return serveNode(spec)
 	}
 	debug.SetGCPercent(driverGCPercent)
-	// A closed pipe would otherwise end the program before it has cleaned up.
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	// A closed pipe would otherwise end the program before it has cleaned up. It is no
+	// reason to stop either: a write to a node that was killed raises the same signal.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	return newCommand().ExecuteContext(ctx)
 }
