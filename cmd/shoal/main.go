@@ -73,7 +73,7 @@ precondition, 5 unavailable or busy, 6 a write may or may not have been applied,
 	}
 	group("Run a cluster", devCommand(), serveCommand(), initCommand(), planCommand())
 	group("Read and write", putCommand(), getCommand(), delCommand(), incrCommand(), scanCommand(), queryCommand(), importCommand(), exportCommand())
-	group("Operate", keyless(statusCommand()), keyless(hotCommand()), inspectCommand(), keyless(waitCommand()), keyless(repairCommand()), backupCommand(), restoreCommand())
+	group("Operate", keyless(statusCommand()), keyless(hotCommand()), inspectCommand(), keyless(waitCommand()), keyless(repairCommand()), backupCommand(), restoreCommand(), benchCommand())
 	group("Change a cluster", keyless(nodeCommand()), keyless(bucketCommand()))
 	group("Secure", keygenCommand(), caCommand(), keyless(tokenCommand()))
 	group("Break a cluster", demoCommand(), chaosCommand())

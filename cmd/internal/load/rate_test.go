@@ -34,8 +34,8 @@ func TestAtAFixedRateAStallCountsForEveryRequestThatItDelays(t *testing.T) {
 			t.Fatal(err)
 		}
 		// A tenth of the requests were due during the stall, and waited 0 to 1 s.
-		if p95 := r.Latency.Quantile(0.95); r.Ops != 1000 || (p95-time.Second/2).Abs() > 20*time.Millisecond {
-			t.Errorf("%d requests were made, with a p95 of %v", r.Ops, p95)
+		if p95 := r.Latency.Quantile(0.95); r.Ops != 1000 || r.Slow != 90 || (p95-time.Second/2).Abs() > 20*time.Millisecond {
+			t.Errorf("%d requests were made, %d of them slow, with a p95 of %v", r.Ops, r.Slow, p95)
 		}
 	})
 }
