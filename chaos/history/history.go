@@ -45,7 +45,7 @@ func validSpan(previous, start, end Moment) error {
 	switch {
 	case !follows(previous, start):
 		return errors.New("it does not start after the one before it")
-	case !end.IsZero() && !follows(start, end):
+	case end != Moment{} && !follows(start, end):
 		return errors.New("it does not end after it starts")
 	}
 	return nil
