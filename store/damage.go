@@ -52,19 +52,19 @@ func (s *Store) met(err error, id string) error {
 // record: another caller may have discarded it and written it anew.
 func (s *Store) discard(id []byte) error {
 	at := s.locate(id)
-	c, err := s.lock(at, id)
+	held, err := s.lock(at, id)
 	if err != nil {
 		return err
 	}
 	defer at.mu.Unlock()
-	e, _, _ := s.load(at, c, id, false) // a failure leaves e nil
-	if r, _ := decode(e); !r.Empty() || c != nil && e.Deleted() {
+	e, _, _ := s.load(held, id) // a failure leaves e nil
+	if r, _ := decode(e); !r.Empty() || held.changed() && e.Deleted() {
 		return nil
 	}
-	w := disk.Write{Entry: at.encode(id, vclock.Record{}), Replaces: disk.Unknown}
-	seq, err := s.journal.Append(w.Entry)
+	deletion := at.encode(id, vclock.Record{})
+	seq, err := s.journal.Append(deletion)
 	if err == nil {
-		s.install(at, c, w, seq)
+		s.install(at, held, slot{entry: deletion, seq: seq, replaces: disk.Unknown}, vclock.Digest{})
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/shoal/shoal/store/internal/disk"
@@ -104,13 +105,14 @@ func (s *Store) flush(room disk.Room) error {
 	// change through applied, or a later one of the same key.
 	journaled, applied := s.backlog.journal.Load(), s.journal.Last()
 	s.arrivals.rotate()
-	count := 0
-	s.eachShard(func(sh *shard) { count += len(sh.changes) })
-	writes := make([]disk.Write, 0, count+count/8)
+	var writes []disk.Write
 	s.eachShard(func(sh *shard) {
-		for _, c := range sh.changes {
+		for c := range sh.changes() {
 			c.taken = true
-			writes = append(writes, c.Write)
+			writes = append(writes, disk.Write{Entry: c.entry, Replaces: int(c.replaces)})
+		}
+		if sh == &s.shards[0] {
+			writes = slices.Grow(writes, len(writes)*shardCount) // shards are much alike
 		}
 	})
 	err := s.journal.Wait(s.journal.Last())
@@ -125,28 +127,44 @@ func (s *Store) flush(room disk.Room) error {
 	s.backlog.journal.Add(-journaled)
 	s.arrivals.settle()
 	s.eachShard(s.retire)
+	s.eachShard(s.trimCache)
 	s.flushes.Add(1)
 	return nil
 }
 
-// retire moves the changes that were flushed, and still stand, to the cache.
+// retire leaves the changes that were flushed, and still stand, to the cache.
 func (s *Store) retire(sh *shard) {
-	for id, c := range sh.changes {
-		if c.taken {
-			delete(sh.changes, id)
-			s.backlog.memory.Add(-c.memory())
-			sh.cache.put(s.locate(c.Entry.ID()).hash, c.Entry, s.cacheShare())
+	var freed int64
+	sh.removeIf(func(c *slot) bool {
+		if !c.taken {
+			return false
 		}
-	}
+		if freed += changeCost(c.entry); c.entry.Deleted() {
+			return true
+		}
+		*c = slot{entry: c.entry, hash: c.hash, used: c.used}
+		sh.cachedBytes += cachedCost(c.entry)
+		return false
+	})
+	s.backlog.memory.Add(-freed)
+}
+
+// trimCache follows retire on every shard, when the cache's share is known.
+func (s *Store) trimCache(sh *shard) {
+	sh.evict(s.cacheShare())
+	sh.fit()
 }
 
 // distrustDisk drops all that memory assumes about what Badger holds.
 func (s *Store) distrustDisk() {
+	shardIndex := 0
 	s.eachShard(func(sh *shard) {
-		sh.cache = cache{}
-		for id, c := range sh.changes {
-			c.Replaces, c.taken = disk.Unknown, false
-			s.arrivals.add(id)
+		s.prints.forgetShard(shardIndex)
+		shardIndex++
+		sh.evict(0)
+		for c := range sh.changes() {
+			c.replaces, c.taken = disk.Unknown, false
+			s.arrivals.add(string(c.entry.ID()))
 		}
 	})
 }

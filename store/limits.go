@@ -35,6 +35,7 @@ type limits struct {
 	flush, crowded, busy load
 	// resident is what the cache may fill, less what the backlog holds.
 	resident int64
+	prints   int64
 	// segment is capped so that a full journal is replayed within a second or so.
 	segment  int64
 	memTable int64
@@ -47,6 +48,7 @@ func limitsFor(memory int64) limits {
 		crowded:  load{memory * 5 / 8, 7 * segment},
 		busy:     load{memory * 7 / 8, 8 * segment},
 		resident: memory * 5 / 8,
+		prints:   memory / 8,
 		segment:  segment,
 		memTable: min(max(memory/10, disk.MinMemTableBytes), disk.MaxMemTableBytes),
 	}

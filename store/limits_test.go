@@ -158,7 +158,7 @@ func TestOverwritesOfLargeValuesDoNotPileUp(t *testing.T) {
 
 func TestSpaceComesBack(t *testing.T) {
 	for name, c := range map[string]struct{ keys, size int }{
-		"in tables": {20_000, 1000}, "in the value log": {700, 64 << 10},
+		"in tables": {20_000, 900}, "in the value log": {700, 64 << 10},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, 20<<20, func(t *testing.T, r *rig) {

@@ -24,6 +24,7 @@ type model struct {
 	*rig
 	records  map[store.Key]vclock.Record
 	observed vclock.Digest
+	former   map[store.Key]vclock.Record // before each key's last write
 }
 
 var (
@@ -35,7 +36,7 @@ var (
 			Name:   names.Draw(t, "name"),
 		}
 	})
-	sizes = rapid.SampledFrom([]int{0, 1, 100, 600, 8170, 9000})
+	sizes = rapid.SampledFrom([]int{0, 1, 100, 600, 980, 1000, 9000})
 )
 
 func TestBehavesLikeAMap(t *testing.T) {
@@ -46,11 +47,11 @@ func TestBehavesLikeAMap(t *testing.T) {
 		must(t, err)
 		defer os.RemoveAll(dir)
 		rapid.SyncTest(t, func(t *rapid.T) {
-			m := &model{rig: newRig(t, dir, 2*store.MinMemoryBytes), records: map[store.Key]vclock.Record{}}
+			m := &model{rig: newRig(t, dir, 2*store.MinMemoryBytes), records: map[store.Key]vclock.Record{}, former: map[store.Key]vclock.Record{}}
 			m.start()
 			defer m.shut()
 			t.Repeat(map[string]func(*rapid.T){
-				"write": m.writeSome, "get": m.get, "scan": m.scan, "leaf": m.leaf, "snapshot": m.snapshot,
+				"write": m.writeSome, "get": m.get, "digest": m.digest, "scan": m.scan, "leaf": m.leaf, "snapshot": m.snapshot,
 				"disturb": m.disturb,
 				"":        func(*rapid.T) { m.wantNoDamage() },
 			})
@@ -120,10 +121,25 @@ func (m *model) write(t *rapid.T) {
 	next, err = vclock.Decode(next.Append(nil))
 	must(t, err)
 	clear(value)
+	m.former[k] = want
 	if m.records[k] = next; next.Empty() {
 		delete(m.records, k)
 	}
 	checkItem(t, item, store.Item{Key: k, Record: next})
+}
+
+func (m *model) digest(t *rapid.T) {
+	k := m.anyKey(t)
+	want := store.Item{Key: k, Record: m.records[k]}
+	for _, r := range []vclock.Record{m.former[k], want.Record, m.former[k], {}} {
+		asked := r.Digest(k.Bucket, k.Name)
+		item, same, err := m.GetUnless(k, asked)
+		if must(t, err); same != (asked == digestOf(want)) {
+			t.Fatalf("%v at %v is said to be at %v: %v", k, want.Record.Clock, r.Clock, same)
+		} else if !same {
+			checkItem(t, item, want)
+		}
+	}
 }
 
 func checkItem(t failer, got, want store.Item) {

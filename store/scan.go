@@ -140,16 +140,16 @@ func (s *Store) resolve(row disk.Row) (Item, error) {
 	var buf [shortIDBytes]byte
 	idBytes := append(buf[:0], id...)
 	at := s.locate(idBytes)
-	c, err := s.lock(at, idBytes)
+	held, err := s.lock(at, idBytes)
 	if err != nil {
 		return Item{}, err
 	}
 	// A change leaves the memory table after the version has risen. So while
 	// the version stands, a row with no change over it is the key's state.
-	current := func() bool { return c == nil && row.Version == s.db.Version() }
+	current := func() bool { return !held.changed() && row.Version == s.db.Version() }
 	e, seq := row.Entry, Seq(0)
 	if e == nil || !current() {
-		e, seq, err = s.load(at, c, idBytes, false)
+		e, seq, err = s.load(held, idBytes)
 		if e == nil && err == nil && current() {
 			err = missing(row)
 		}

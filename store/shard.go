@@ -2,35 +2,32 @@ package store
 
 import (
 	"hash/maphash"
+	"math/rand/v2"
 	"sync"
 
 	"github.com/shoal/shoal/store/internal/disk"
+	"github.com/shoal/shoal/vclock"
 )
 
 const shardCount = 256
 
 // A shard is the lock, the memory table and the cache for a share of the keys.
-// A key is in the memory table or the cache, never both.
 type shard struct {
-	mu      sync.Mutex
-	changes map[string]*change // by ID
-	cache   cache
-	scratch []byte
+	mu sync.Mutex
+	table
+	cachedBytes int64
+	scratch     []byte
 }
 
-// A change is a key's newest state, which reads of Badger cannot see yet.
-type change struct {
-	disk.Write
-	seq    Seq
-	veiled bool
-	// taken says that a flush has this very state.
-	taken bool
-}
+// These are the memory that a slot takes beyond its entry. A change also has a
+// place among the arrivals, and in a flush.
+const (
+	cachedOverhead = 80
+	changeOverhead = 128
+)
 
-// changeOverhead is the memory that a change takes beyond its entry and ID.
-const changeOverhead = 112
-
-func (c *change) memory() int64 { return int64(cap(c.Entry) + len(c.Entry.ID()) + changeOverhead) }
+func cachedCost(e disk.Entry) int64 { return int64(cap(e) + cachedOverhead) }
+func changeCost(e disk.Entry) int64 { return int64(cap(e) + len(e.ID()) + changeOverhead) }
 
 // A place is where one key belongs.
 type place struct {
@@ -54,19 +51,19 @@ func (s *Store) eachShard(f func(*shard)) {
 }
 
 // lock takes the lock of the key id at a moment when the key is not veiled, and
-// returns its change, if it has one.
-func (s *Store) lock(at place, id []byte) (*change, error) {
+// returns its slot, if it has one.
+func (s *Store) lock(at place, id []byte) (*slot, error) {
 	for {
 		at.mu.Lock()
 		if err := s.usable(); err != nil {
 			at.mu.Unlock()
 			return nil, err
 		}
-		c := at.changes[string(id)]
-		if c == nil || !c.veiled || c.seq <= s.journal.Synced() {
-			return c, nil
+		held := at.find(at.hash, id)
+		if held == nil || !held.veiled || held.seq <= s.journal.Synced() {
+			return held, nil
 		}
-		seq := c.seq
+		seq := held.seq
 		at.mu.Unlock()
 		if err := s.journal.Wait(seq); err != nil {
 			return nil, err
@@ -74,47 +71,67 @@ func (s *Store) lock(at place, id []byte) (*change, error) {
 	}
 }
 
-// install makes w, which the journal has as seq, the state of a locked key. The
-// key's present change is c, or nil. w.Replaces describes the state just before.
-func (s *Store) install(at place, c *change, w disk.Write, seq Seq) *change {
-	var before int64
-	var id string
-	arrives := w.Replaces <= 0 && !w.Entry.Deleted() && (c == nil || c.Entry.Deleted())
-	if c == nil || arrives {
-		id = string(w.Entry.ID())
+// install makes a change, which the journal has, the state of a locked key. The
+// key's slot is held, or nil. next.replaces describes the state just before.
+// digest may be zero.
+func (s *Store) install(at place, held *slot, next slot, digest vclock.Digest) {
+	next.hash = at.hash
+	if next.replaces <= 0 && !next.entry.Deleted() && (!held.changed() || held.entry.Deleted()) {
+		s.arrivals.add(string(next.entry.ID()))
 	}
-	if c == nil {
-		if at.changes == nil {
-			at.changes = make(map[string]*change)
+	grown := changeCost(next.entry)
+	switch {
+	case held == nil:
+		at.add(next)
+	case held.changed():
+		if !held.taken && next.replaces != disk.Unknown {
+			next.replaces = held.replaces
 		}
-		c = new(change)
-		at.changes[id] = c
-		at.cache.remove(at.hash)
-	} else {
-		before = c.memory()
-		if !c.taken && w.Replaces != disk.Unknown {
-			w.Replaces = c.Replaces
-		}
+		grown -= changeCost(held.entry)
+		*held = next
+	default:
+		at.cachedBytes -= cachedCost(held.entry)
+		*held = next
 	}
-	*c = change{Write: w, seq: seq}
-	if arrives {
-		s.arrivals.add(id)
-	}
-	if grown := c.memory() - before; grown != 0 {
+	s.prints.note(at, digest)
+	if grown != 0 {
 		s.backlog.memory.Add(grown)
-		at.cache.shrink(s.cacheShare())
+		at.evict(s.cacheShare())
 	}
-	s.backlog.journal.Add(int64(len(w.Entry)))
+	s.backlog.journal.Add(int64(len(next.entry)))
 	if s.backlog.reaches(s.limits.flush) {
 		select {
 		case s.flushDue <- struct{}{}:
 		default:
 		}
 	}
-	return c
 }
 
 // cacheShare is the memory that one shard's cache may hold at present.
 func (s *Store) cacheShare() int64 {
-	return (s.limits.resident - s.backlog.memory.Load()) / shardCount
+	return max(s.limits.resident-s.backlog.memory.Load(), 0) / shardCount
+}
+
+// cache keeps what Badger gave for a locked key that has no slot, if it is a
+// record and fits.
+func (s *Store) cache(at place, e disk.Entry) {
+	if limit := s.cacheShare(); !e.Deleted() && cachedCost(e) <= limit {
+		at.evict(limit - cachedCost(e))
+		at.add(slot{entry: e, hash: at.hash})
+		at.cachedBytes += cachedCost(e)
+	}
+}
+
+// evict shrinks the cache to limit. A record that was used is passed over once.
+// Each search starts at random: one hand that went round would leave the table
+// crowded ahead of itself.
+func (sh *shard) evict(limit int64) {
+	for sh.cachedBytes > limit {
+		i := rand.IntN(len(sh.slots))
+		for ; sh.slots[i].entry == nil || sh.slots[i].changed() || sh.slots[i].used; i = sh.after(i) {
+			sh.slots[i].used = false
+		}
+		sh.cachedBytes -= cachedCost(sh.slots[i].entry)
+		sh.remove(i)
+	}
 }

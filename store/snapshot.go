@@ -76,10 +76,8 @@ type frozen struct {
 // freeze holds every lock at once. It returns Badger's view, the changes to
 // Records that lie over it, and the newest of those that is veiled.
 func (s *Store) freeze(at func()) (view *disk.View, changes []frozen, veil Seq, err error) {
-	count := 0
 	for i := range s.shards {
 		s.shards[i].mu.Lock()
-		count += len(s.shards[i].changes)
 	}
 	defer func() {
 		for i := range s.shards {
@@ -89,13 +87,12 @@ func (s *Store) freeze(at func()) (view *disk.View, changes []frozen, veil Seq, 
 	if err := s.usable(); err != nil {
 		return nil, nil, 0, err
 	}
-	changes = make([]frozen, 0, count)
 	for i := range s.shards {
-		for id, c := range s.shards[i].changes {
-			if id[0] != disk.RecordTag {
+		for c := range s.shards[i].changes() {
+			if c.entry.ID()[0] != disk.RecordTag {
 				continue
 			}
-			changes = append(changes, frozen{c.Entry, c.seq})
+			changes = append(changes, frozen{c.entry, c.seq})
 			if c.veiled {
 				veil = max(veil, c.seq)
 			}

@@ -31,6 +31,7 @@ type Store struct {
 
 	seed     maphash.Seed
 	shards   [shardCount]shard
+	prints   prints
 	arrivals arrivals
 	observer func(k Key, old, next vclock.Record)
 
@@ -76,6 +77,7 @@ func Open(o Options) (*Store, error) {
 		tending: make(turn, 1), writing: make(turn, 1), reporting: make(turn, 1),
 		flushDue: make(chan struct{}, 1), salvageDue: make(chan error, 1),
 	}
+	s.prints = newPrints(s.limits.prints)
 	s.arrivals.rotate()
 	if err := s.open(); err != nil {
 		return nil, fmt.Errorf("open the store in %s: %w", o.Dir, err)
@@ -139,7 +141,7 @@ func (s *Store) replay(seq Seq, b []byte) error {
 	}
 	at := s.locate(e.ID())
 	// A flush that was cut short may have stored any of these.
-	s.install(at, at.changes[string(e.ID())], disk.Write{Entry: e, Replaces: disk.Unknown}, seq)
+	s.install(at, at.find(at.hash, e.ID()), slot{entry: e, seq: seq, replaces: disk.Unknown}, vclock.Digest{})
 	return nil
 }
 
@@ -198,7 +200,7 @@ func (s *Store) Stats() Stats {
 		Damages:      s.damages.Load(),
 	}
 	stats.DiskBytes = stats.JournalBytes + s.db.Size()
-	s.eachShard(func(sh *shard) { stats.CacheBytes += sh.cache.bytes })
+	s.eachShard(func(sh *shard) { stats.CacheBytes += sh.cachedBytes })
 	return stats
 }
 
@@ -224,6 +226,6 @@ func (s *Store) Close() error {
 		}
 	}
 	err = cmp.Or(err, s.journal.Close(), s.db.Close())
-	s.eachShard(func(sh *shard) { sh.changes, sh.cache = nil, cache{} })
+	s.eachShard(func(sh *shard) { sh.table, sh.cachedBytes = table{}, 0 })
 	return err
 }

@@ -105,10 +105,10 @@ func TestDeletedAndExpiredKeysLeaveNothingBehind(t *testing.T) {
 	for name, expire := range map[string]bool{"deleted": false, "expired": true} {
 		t.Run(name, func(t *testing.T) {
 			run(t, 3, func(s *story) {
-				keys := numbered("k", max(scale(4000, 100_000), 4000))
+				keys := numbered("k", max(scale(6000, 100_000), 6000))
 				// The values must outweigh an empty store, and be too small for the value
 				// log, whose newest file is left alone while it is short.
-				value := make([]byte, max(12<<20/len(keys), 500))
+				value := make([]byte, 900)
 				_, err := rand.NewChaCha8([32]byte{}).Read(value)
 				s.must(err)
 				diskBytes := func() int { return s.sum((*wire.MemberStatus).GetDiskBytes) }

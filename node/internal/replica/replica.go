@@ -188,11 +188,30 @@ func (r *Replica) write(k store.Key, in *Intent) (store.Item, error) {
 // Get returns the key's state, and whether it counts for a read. A damaged
 // record reads as absent, and does not count.
 func (r *Replica) Get(k store.Key) (item store.Item, sure bool, err error) {
-	sure = r.Sure(k)
-	if item, err = r.store.Get(k); errors.Is(err, store.ErrCorrupt) {
-		return store.Item{Key: k}, false, nil
+	sure, err = r.read(k, func() (err error) {
+		item, err = r.store.Get(k)
+		return err
+	})
+	item.Key = k
+	return item, sure, err
+}
+
+// GetUnless is Get, but for a record with the given digest only says that it is the same.
+func (r *Replica) GetUnless(k store.Key, d vclock.Digest) (item store.Item, same, sure bool, err error) {
+	sure, err = r.read(k, func() (err error) {
+		item, same, err = r.store.GetUnless(k, d)
+		return err
+	})
+	return item, same, sure, err
+}
+
+func (r *Replica) read(k store.Key, get func() error) (sure bool, err error) {
+	p, _ := ring.Locate(k.Name)
+	sure = r.marks.Sure(p)
+	if err = get(); errors.Is(err, store.ErrCorrupt) {
+		return false, nil
 	}
-	return item, sure && r.Sure(k) && err == nil, err
+	return sure && r.marks.Sure(p) && err == nil, err
 }
 
 // FlushTime is about how long a store that is behind needs to make some room.

@@ -19,7 +19,7 @@ import (
 )
 
 // Values of this size go to Badger's value log, so compactions do not copy them.
-const valueLogThreshold = 8 << 10
+const valueLogThreshold = 1 << 10
 
 // The bounds on Options.MemTableBytes. Badger allocates its memory table whole,
 // even when idle, and a larger one makes no measurable difference to speed.
@@ -46,9 +46,9 @@ func badgerOptions(dir string, memTableBytes int64, log *badgerLog) badger.Optio
 	// Uncompressed tables are read where they are mapped, with no block cache.
 	o.Compression, o.BlockCacheSize = options.None, 0
 	o.MemTableSize, o.NumMemtables = memTableBytes, 1
-	o.NumCompactors, o.NumLevelZeroTables, o.NumLevelZeroTablesStall = 2, 8, 24
+	o.NumCompactors, o.NumLevelZeroTables, o.NumLevelZeroTablesStall = 2, 12, 32
 	// Badger keeps eight buffers of twice the size of a table.
-	o.BaseTableSize, o.TableSizeMultiplier = 2<<20, 1
+	o.BaseTableSize, o.TableSizeMultiplier = max(memTableBytes/2, 1<<20), 1
 	o.BaseLevelSize = 16 * memTableBytes
 
 	// A value must fit in one value-log file, but only whole files are ever

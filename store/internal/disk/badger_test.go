@@ -21,7 +21,7 @@ func TestRoutineCompactionsRest(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer e.Close()
-	batch, value := e.NewWriteBatch(), make([]byte, 4<<10)
+	batch, value := e.NewWriteBatch(), make([]byte, valueLogThreshold-1)
 	for i := range (e.Opts().NumLevelZeroTables + 3) * MinMemTableBytes / len(value) {
 		if err := batch.Set(binary.LittleEndian.AppendUint32([]byte{RecordTag}, uint32(i)), value); err != nil {
 			t.Fatal(err)

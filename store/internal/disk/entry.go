@@ -11,11 +11,12 @@ import (
 // The first byte of a Badger key says what it holds. Integers in keys are
 // big-endian, so that keys sort by them. The first two kinds of key are IDs.
 const (
-	RecordTag = 'r' // bucket:4 name -> stored record
-	hintTag   = 'h' // bucket:4 name -> stored record
-	indexTag  = 'i' // partition:2 leaf:1 ID -> checksum of ID
-	stateTag  = 'm' // -> State
-	fillerTag = 'z' // n:4 -> anything
+	RecordTag  = 'r' // bucket:4 name -> stored record
+	hintTag    = 'h' // bucket:4 name -> stored record
+	indexTag   = 'i' // partition:2 leaf:1 ID -> checksum of ID
+	stateTag   = 'm' // -> State
+	overlapTag = 'o' // only ever deleted
+	fillerTag  = 'z' // n:4 -> anything
 )
 
 // A stored record is: format:1 msgpack checksum of ID:4 checksum of all:4.

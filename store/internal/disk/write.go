@@ -126,9 +126,10 @@ func (w *writer) add(write Write) error {
 			return err
 		}
 	}
-	w.count, w.counted, w.bytes = w.count+2, w.counted+counted, w.bytes+int64(len(write.Entry))
+	w.count, w.counted, w.bytes = w.count+1, w.counted+counted, w.bytes+int64(len(write.Entry))
 
 	if id[0] == RecordTag && (write.Entry.Deleted() || write.Replaces <= 0) {
+		w.count++
 		var sum []byte
 		if !write.Entry.Deleted() {
 			sum = idChecksum(id)
@@ -150,6 +151,11 @@ func (w *writer) set(key, value []byte) error {
 
 func (w *writer) commit() error {
 	if err := w.room(w.bytes); err != nil {
+		return err
+	}
+	// A compaction takes tables from level 0 only for as long as they overlap, and
+	// those of a sorted flush would not. It would rewrite the level below for each.
+	if err := w.txn.Delete([]byte{overlapTag}); err != nil {
 		return err
 	}
 	if err := w.txn.Commit(); err != nil {
