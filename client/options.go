@@ -33,6 +33,7 @@ type settings struct {
 	ttl         time.Duration
 	expires     time.Time
 	contentType string
+	limit       int  // of a scan; zero is none
 	keepExpiry  bool // set by Update, never by an option
 }
 
@@ -164,6 +165,15 @@ func (writeOption) forWrites()                  {}
 func R(n int) ReadOption {
 	return readOption(func(s settings) settings {
 		s.read = count{exact: true, n: n}
+		return s
+	})
+}
+
+// Limit ends a scan after n entries, which spares the members reading ahead.
+// Zero or less means no limit. Other reads ignore it.
+func Limit(n int) ReadOption {
+	return readOption(func(s settings) settings {
+		s.limit = max(n, 0)
 		return s
 	})
 }

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"time"
@@ -43,19 +44,24 @@ func (b *Bucket) Keys(ctx context.Context, prefix string, options ...ReadOption)
 const firstPageEntries = 100
 
 func (b *Bucket) scan(ctx context.Context, prefix, after string, s settings, keysOnly bool, each func(*wire.Entry) bool) error {
-	body := &wire.ScanRequest{Bucket: b.name, Prefix: []byte(prefix), After: []byte(after), Limit: firstPageEntries, KeysOnly: keysOnly}
-	for ; ; body.Limit = wire.MaxPageEntries {
+	body := &wire.ScanRequest{Bucket: b.name, Prefix: []byte(prefix), After: []byte(after), KeysOnly: keysOnly}
+	body.Limit = uint32(min(cmp.Or(s.limit, firstPageEntries), wire.MaxPageEntries))
+	for yielded := 0; ; {
 		var page wire.Page
 		if err := paced(ctx, func() error { return b.page(ctx, body, s, &page) }); err != nil {
 			return err
 		}
 		for _, e := range page.Entries {
-			if !each(e) {
+			if yielded++; !each(e) || yielded == s.limit {
 				return nil
 			}
 		}
 		if body.After = page.Cursor; len(page.Cursor) == 0 {
 			return nil
+		}
+		// Pages grow even under a limit: they may be short for holding deleted keys.
+		if body.Limit = min(2*body.Limit, wire.MaxPageEntries); s.limit == 0 {
+			body.Limit = wire.MaxPageEntries
 		}
 	}
 }

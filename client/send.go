@@ -22,7 +22,7 @@ type request struct {
 }
 
 // patience is how long a read waits for one member before it also asks the next.
-const patience = 100 * time.Millisecond
+const patience = 50 * time.Millisecond
 
 // send routes r and returns its reply. It keeps trying, until the deadline,
 // while the cluster is busy or no member can be reached. A member's word that
@@ -132,12 +132,12 @@ func (l *layout) route(links []*link.Link, r request, wide bool) []*link.Link {
 		}
 	}
 	itself := func(l *link.Link) *link.Link { return l }
-	link.Rank(links, itself)
+	link.Rank(links, itself, r.repeatable)
 	if wide || len(links) == 0 || links[0].Health() != link.Good {
 		for i := range l.members {
 			add(l.members[(int(partition)+i)%len(l.members)])
 		}
-		link.Rank(links, itself)
+		link.Rank(links, itself, r.repeatable)
 	}
 	return links
 }

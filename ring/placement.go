@@ -11,6 +11,7 @@ type Placement struct {
 
 	owners   [Partitions][]ID
 	changing Set
+	distinct Set
 }
 
 // NewPlacement returns the placement of one or two tables, without the members
@@ -34,8 +35,26 @@ func NewPlacement(settled, next *Table, lost []ID) *Placement {
 		}
 		pl.owners[p] = slices.Clip(owners)
 	}
+	seen := map[[2][MaxN]ID]bool{}
+	for p := range Partition(Partitions) {
+		if both := [2][MaxN]ID{sortedOwners(settled, p), sortedOwners(next, p)}; !seen[both] {
+			seen[both] = true
+			pl.distinct.Add(p)
+		}
+	}
 	return pl
 }
+
+func sortedOwners(t *Table, p Partition) (ids [MaxN]ID) {
+	if t != nil {
+		slices.Sort(ids[:copy(ids[:], t.Owners(p))])
+	}
+	return ids
+}
+
+// Distinct returns one partition of each group that has the same owners, in any
+// order, in both tables. What holds for the owners of these holds for all.
+func (pl *Placement) Distinct() Set { return pl.distinct }
 
 // N returns the number of replicas asked for.
 func (pl *Placement) N() int { return pl.Settled.n }

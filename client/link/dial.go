@@ -162,7 +162,7 @@ func (l *Link) stream() (reason string, silent bool) {
 		if first {
 			timeout.Stop()
 			// Recv reports why a Send failed.
-			wg.Go(func() { _ = send(ctx, s, l.wake, l.fill) })
+			wg.Go(func() { _ = send(ctx, s, l.wake, l) })
 			wg.Go(func() { end(keepBeat(ctx, l.wake, &l.silentBeats)) })
 		}
 	}
@@ -175,11 +175,20 @@ func (l *Link) stream() (reason string, silent bool) {
 	return conn.Explain(err).Message, false
 }
 
+func (l *Link) ripe() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.out.ripe(l.sentCallsLocked())
+}
+
+// sentCallsLocked is about how many open calls have left the outbox.
+func (l *Link) sentCallsLocked() int { return l.calls.count - l.out.added }
+
 func (l *Link) fill(f *wire.Frame) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.out.take(f)
-	l.sentID = l.lastID
+	l.sentID = l.calls.lastID
 	f.ClockUs = l.offset.best.Microseconds() - 1 // the deadlines were rounded too
 	return l.out.bytes > 0
 }

@@ -37,13 +37,6 @@ type Handler interface {
 	Overdue(waited time.Duration) bool
 }
 
-type pending struct {
-	handler Handler
-	// On the link's clock. An overdue of zero is never.
-	began, overdue, deadline time.Duration
-	timed                    bool
-}
-
 type state int32
 
 const (
@@ -74,19 +67,18 @@ type Link struct {
 
 	mu       sync.Mutex
 	out      outbox
-	calls    map[uint64]pending
-	lastID   uint64
+	calls    calls
 	sentID   uint64        // no later call has left the outbox
 	whyDown  *wire.Failure // set when down or closed
 	offset   offset
 	ticker   *time.Timer
 	ticking  bool
-	tickedID uint64 // lastID at the last tick
+	tickedID uint64 // the last id at the last tick
 }
 
 // New returns a link to target.
 func New(target Target) *Link {
-	l := &Link{target: target, began: time.Now(), wake: newSignal(), retry: newSignal(), calls: map[uint64]pending{}}
+	l := &Link{target: target, began: time.Now(), wake: newSignal(), retry: newSignal()}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	return l
 }
@@ -98,7 +90,8 @@ func (l *Link) is(s state) bool { return state(l.state.Load()) == s }
 // Start sends a call, and has encoded its body when it returns. If it returns
 // a failure, nothing was sent and h is never called.
 func (l *Link) Start(c Call, h Handler) *wire.Failure {
-	if c.Body != nil && c.Body.SizeVT() >= chunkBytes { // not worth encoding in vain
+	p := measure(c.Body)
+	if p.large() { // not worth encoding in vain
 		l.mu.Lock()
 		f := l.refusalLocked()
 		l.mu.Unlock()
@@ -106,7 +99,7 @@ func (l *Link) Start(c Call, h Handler) *wire.Failure {
 			return f
 		}
 	}
-	p := pack(c.Body)
+	p = p.sealed()
 	now := l.now()
 	entry := pending{handler: h, began: now, deadline: max(c.Deadline.Sub(l.began), 0), timed: c.Patience > 0}
 	if entry.timed {
@@ -119,11 +112,11 @@ func (l *Link) Start(c Call, h Handler) *wire.Failure {
 		return f
 	}
 	l.dialLocked()
-	l.lastID++
-	l.calls[l.lastID] = entry
-	l.out.add(header{l.lastID, byte(c.Method), uint64(entry.deadline.Microseconds())}, p)
+	l.out.add(header{l.calls.add(entry), byte(c.Method), uint64(entry.deadline.Microseconds())}, p)
 	l.tickLocked()
-	l.wake.send()
+	if l.out.rouses(l.sentCallsLocked()) {
+		l.wake.send()
+	}
 	return nil
 }
 
@@ -131,7 +124,7 @@ func (l *Link) refusalLocked() *wire.Failure {
 	switch {
 	case l.is(down) || l.is(closed):
 		return l.whyDown
-	case l.out.bytes >= queueBytes || len(l.calls) >= maxCalls:
+	case l.out.bytes >= queueBytes || l.calls.count >= maxCalls:
 		return errBacklog
 	}
 	return nil
@@ -189,7 +182,7 @@ func (l *Link) Retire(ctx context.Context) {
 func (l *Link) busy() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return len(l.calls) > 0
+	return l.calls.count > 0
 }
 
 // Close fails every open call and waits for the link's goroutines.
@@ -209,16 +202,16 @@ func (l *Link) fail(next state, reason string) {
 	}
 	l.whyDown = unsent
 	l.state.Store(int32(next))
-	calls, sentID := l.calls, l.sentID
-	l.calls, l.out = map[uint64]pending{}, outbox{}
+	open, sentID := l.calls, l.sentID
+	l.calls, l.out = calls{lastID: open.lastID}, outbox{}
 	if next == closed && l.ticking && l.ticker.Stop() {
 		l.wg.Done()
 	}
 	l.mu.Unlock()
 
 	sent := unsent.WithCode(wire.Code_INDETERMINATE)
-	for id, c := range calls {
-		if id <= sentID {
+	for c := range open.all() {
+		if c.id <= sentID {
 			c.handler.Done(nil, sent)
 		} else {
 			c.handler.Done(nil, unsent)

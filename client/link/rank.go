@@ -45,13 +45,21 @@ func (l *Link) usualLatency(now time.Duration) time.Duration {
 	return time.Duration(l.latency.Load())
 }
 
+// Quiet reports whether l's calls have met silence for longer than is usual. That
+// is too little to move a write, but any other member serves a read as well.
+func (l *Link) Quiet() bool {
+	ticks := l.silentTicks.Load()
+	return ticks >= quietTicks && time.Duration(ticks)*Tick > slowFactor*time.Duration(l.latency.Load())
+}
+
 // Rank sorts items by the health of their links, and keeps the order of equals.
-func Rank[T any](items []T, linkOf func(T) *Link) {
+// For a read, a link that is quiet counts as slow.
+func Rank[T any](items []T, linkOf func(T) *Link, read bool) {
 	grades := make([]Health, 0, 8)
 	for _, item := range items {
 		l := linkOf(item)
 		grade := l.Health()
-		if grade == Good && time.Duration(l.latency.Load()) > slowMargin && isSlow(l, items, linkOf) {
+		if grade == Good && (read && l.Quiet() || time.Duration(l.latency.Load()) > slowMargin && isSlow(l, items, linkOf)) {
 			grade = Slow
 		}
 		grades = append(grades, grade)

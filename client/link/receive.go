@@ -48,15 +48,18 @@ func (l *Link) receive(f *wire.Frame, first bool, in *inbox, replies []reply) ([
 	}
 	latency, timed := l.usualLatency(now), false
 	for i := range replies {
-		c, ok := l.calls[replies[i].id]
-		if !ok {
+		c := l.calls.find(replies[i].id)
+		if c == nil {
 			continue // it timed out, or was the ticker's ping
 		}
-		delete(l.calls, replies[i].id)
 		replies[i].handler = c.handler
 		if c.timed {
 			latency, timed = latency+(now-c.began-latency)/8, true
 		}
+		l.calls.remove(c)
+	}
+	if l.out.added > 0 && l.out.ripe(l.sentCallsLocked()) {
+		l.wake.send()
 	}
 	if timed {
 		l.latency.Store(int64(latency))

@@ -74,6 +74,8 @@ type session struct {
 
 	// asked and answered count the requests of clients.
 	asked atomic.Uint64
+	// open counts the calls of any kind that have no reply yet.
+	open atomic.Int64
 
 	mu       sync.Mutex
 	out      outbox
@@ -91,7 +93,7 @@ func (srv *Server) Serve(ctx context.Context, s Stream, maxMessageBytes int, han
 	sn.wake.send() // the first frame tells the caller this end's clock
 	// Only returning from the gRPC handler interrupts Send and Recv, so these
 	// two end just after Serve does.
-	go func() { end(send(ctx, s, sn.wake, sn.fill)) }()
+	go func() { end(send(ctx, s, sn.wake, sn)) }()
 	go func() { end(sn.receive(s, &inbox{maxMessageBytes: maxMessageBytes}, handle)) }()
 	if err := keepBeat(ctx, sn.wake, &sn.silentBeats); !errors.Is(err, io.EOF) {
 		return err
@@ -112,6 +114,7 @@ func (sn *session) receive(s Stream, in *inbox, handle func([]Request)) error {
 			return malformed("it holds too many messages")
 		}
 		requests := make([]Request, 0, count)
+		sn.open.Add(int64(count))
 		asked := uint64(0)
 		err = in.unpack(f, func(h header, body []byte) {
 			if wire.Method(h.kind) == wire.MethodPing {
@@ -143,12 +146,14 @@ func (sn *session) reply(id uint64, method wire.Method, body wire.Message, failu
 	p := pack(body)
 	sn.mu.Lock()
 	defer sn.mu.Unlock()
-	sn.queue(h, method, p)
-	sn.wake.send()
+	if sn.queue(h, method, p); sn.out.rouses(int(sn.open.Load())) {
+		sn.wake.send()
+	}
 }
 
 // queue runs under the session's lock.
 func (sn *session) queue(h header, method wire.Method, p parcel) {
+	sn.open.Add(-1)
 	if isClients(method) {
 		sn.answered++
 	}
@@ -160,6 +165,12 @@ func (sn *session) queue(h header, method wire.Method, p parcel) {
 		h.kind, p = outcomeFailed, pack(f)
 	}
 	sn.out.add(h, p)
+}
+
+func (sn *session) ripe() bool {
+	sn.mu.Lock()
+	defer sn.mu.Unlock()
+	return sn.out.ripe(int(sn.open.Load()))
 }
 
 func (sn *session) fill(f *wire.Frame) bool {

@@ -40,15 +40,39 @@ func (s signal) send() {
 	}
 }
 
-// send sends a frame whenever it is woken, until ctx ends. fill reports
-// whether more is waiting.
-func send(ctx context.Context, s Stream, wake signal, fill func(*wire.Frame) (more bool)) error {
+// A source is one end of a link, as its sender sees it.
+type source interface {
+	// ripe reports whether what is queued should go now.
+	ripe() bool
+	// fill reports whether more is waiting.
+	fill(*wire.Frame) (more bool)
+}
+
+// gatherTime is the longest that a message waits for its outbox to be ripe.
+const gatherTime = time.Millisecond
+
+// send sends a frame whenever it is woken, until ctx ends.
+func send(ctx context.Context, s Stream, wake signal, from source) error {
 	var f wire.Frame
+	patience := time.NewTimer(gatherTime)
+	patience.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-wake:
+		}
+		if !from.ripe() {
+			patience.Reset(gatherTime)
+			for waiting := true; waiting; {
+				select {
+				case <-patience.C:
+					waiting = false
+				case <-wake:
+					waiting = !from.ripe()
+				}
+			}
+			patience.Stop()
 		}
 		for more := true; more; {
 			// Goroutines that are ready to run are about to add to this frame.
@@ -57,7 +81,7 @@ func send(ctx context.Context, s Stream, wake signal, fill func(*wire.Frame) (mo
 			case <-wake:
 			default:
 			}
-			more = fill(&f)
+			more = from.fill(&f)
 			if err := s.Send(&f); err != nil {
 				return err
 			}

@@ -10,10 +10,11 @@ import (
 const (
 	// Tick is how late a deadline, or an overdue call, may be noticed.
 	Tick = 10 * time.Millisecond
-	// A link whose calls meet silence is pinged, and is stalled if that goes
-	// unanswered too. This tells a member that is cut off or frozen from one
-	// that is slow.
-	pingTicks    = 5
+	// A link whose calls meet silence is pinged. If that goes unanswered too it is
+	// quiet, and later stalled. This tells a member that is cut off or frozen from
+	// one that is slow.
+	pingTicks    = 2
+	quietTicks   = 4
 	stalledTicks = 30
 )
 
@@ -37,12 +38,11 @@ func (l *Link) tick() {
 	for _, c := range expired {
 		c.handler.Done(nil, c.failure)
 	}
-	for id, c := range overdue {
+	for _, c := range overdue {
 		if c.handler.Overdue(now - c.began) {
 			l.mu.Lock()
-			if c, ok := l.calls[id]; ok {
-				c.overdue = 0
-				l.calls[id] = c
+			if open := l.calls.find(c.id); open != nil {
+				open.overdue = 0
 			}
 			l.mu.Unlock()
 		}
@@ -54,34 +54,32 @@ type expiredCall struct {
 	failure *wire.Failure
 }
 
-func (l *Link) lateCalls(now time.Duration) (expired []expiredCall, overdue map[uint64]pending) {
+func (l *Link) lateCalls(now time.Duration) (expired []expiredCall, overdue []pending) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for id, c := range l.calls {
+	for c := range l.calls.all() {
 		switch {
 		case now >= c.deadline:
 			// One that is still unsent will arrive past its deadline, and be refused.
 			code := wire.Code_UNREACHABLE
-			if id <= l.sentID {
+			if c.id <= l.sentID {
 				code = wire.Code_INDETERMINATE
 			}
 			expired = append(expired, expiredCall{c.handler, &wire.Failure{Code: code, Message: "timeout"}})
-			delete(l.calls, id)
+			l.calls.remove(c)
 		case c.overdue > 0 && now >= c.overdue:
-			if overdue == nil {
-				overdue = map[uint64]pending{}
-			}
-			overdue[id] = c
+			overdue = append(overdue, *c)
 		}
 	}
-	if len(l.calls) > 0 && l.silentTicks.Add(1) == pingTicks {
+	if l.calls.count > 0 && l.silentTicks.Add(1) == pingTicks {
 		l.out.add(header{kind: byte(wire.MethodPing)}, parcel{})
 		l.wake.send()
 	}
+	l.calls.fit()
 	l.ticking = false
-	if len(l.calls) > 0 || l.lastID != l.tickedID {
+	if l.calls.count > 0 || l.calls.lastID != l.tickedID {
 		l.tickLocked()
 	}
-	l.tickedID = l.lastID
+	l.tickedID = l.calls.lastID
 	return expired, overdue
 }

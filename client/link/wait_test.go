@@ -72,6 +72,28 @@ func TestRaceMovesOnOnlyFromAnOverdueOrTransientCall(t *testing.T) {
 	}
 }
 
+func TestReadsLeaveAQuietLinkLongBeforeWritesDo(t *testing.T) {
+	onRig(t, func(t *testing.T, r *rig) {
+		links := []*Link{r.Link, answering(t, 0, nil)}
+		r.start(call("", time.Minute))
+		echo(r.arrived()[0])
+		synctest.Wait()
+		r.network.Pause(r.far)
+		r.start(call("", time.Minute))
+		time.Sleep((quietTicks + 1) * Tick)
+		for read, first := range map[bool]int{true: 1, false: 0} {
+			order := []int{0, 1}
+			if Rank(order, func(i int) *Link { return links[i] }, read); order[0] != first {
+				t.Errorf("for a read (%v) the order is %v", read, order)
+			}
+		}
+		r.network.Resume(r.far)
+		if synctest.Wait(); r.Quiet() {
+			t.Error("the link is still quiet")
+		}
+	})
+}
+
 func TestRankPutsSlowAndDeadLinksLastAndForgetsSlowness(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		links := []*Link{answering(t, 0, nil), answering(t, time.Second, nil), answering(t, 20*time.Millisecond, nil), answering(t, 0, nil)}
@@ -83,7 +105,7 @@ func TestRankPutsSlowAndDeadLinksLastAndForgetsSlowness(t *testing.T) {
 		links[0].Close()
 		for _, want := range [][]int{{2, 3, 1, 0}, {1, 2, 3, 0}} {
 			order := []int{0, 1, 2, 3}
-			if Rank(order, func(i int) *Link { return links[i] }); !slices.Equal(order, want) {
+			if Rank(order, func(i int) *Link { return links[i] }, false); !slices.Equal(order, want) {
 				t.Errorf("the order is %v, want %v", order, want)
 			}
 			time.Sleep(latencyLifetime)

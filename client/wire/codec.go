@@ -1,6 +1,9 @@
 package wire
 
 import (
+	"bytes"
+	"slices"
+
 	"google.golang.org/grpc/encoding"
 	"google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/mem"
@@ -15,7 +18,7 @@ type Message interface {
 
 // Append appends m, whose SizeVT is size, to b.
 func Append(b []byte, m Message, size int) []byte {
-	b = append(b, make([]byte, size)...)
+	b = slices.Grow(b, size)[:len(b)+size]
 	_, _ = m.MarshalToSizedBufferVT(b[len(b)-size:]) // cannot fail, given the size
 	return b
 }
@@ -62,8 +65,18 @@ func (Codec) Marshal(v any) (mem.BufferSlice, error) {
 	if !ok {
 		return encoding.GetCodecV2(proto.Name).Marshal(v)
 	}
-	return mem.BufferSlice{mem.SliceBuffer(Append(nil, m, m.SizeVT()))}, nil
+	size := m.SizeVT()
+	if mem.IsBelowBufferPoolingThreshold(size) {
+		return mem.BufferSlice{mem.SliceBuffer(Append(nil, m, size))}, nil
+	}
+	b := buffers.Get(size)
+	*b = Append((*b)[:0], m, size)
+	return mem.BufferSlice{mem.NewBuffer(b, buffers)}, nil
 }
+
+// buffers has a size for every frame. gRPC's own pool has none between 32 KiB and
+// 1 MiB, and clears the whole of each buffer.
+var buffers = mem.NewTieredBufferPool(2<<10, 4<<10, 8<<10, 16<<10, 32<<10, 64<<10, 96<<10, 144<<10, 208<<10, 288<<10, 400<<10, 528<<10)
 
 // Unmarshal implements encoding.CodecV2.
 func (Codec) Unmarshal(data mem.BufferSlice, v any) error {
@@ -71,5 +84,10 @@ func (Codec) Unmarshal(data mem.BufferSlice, v any) error {
 	if !ok {
 		return encoding.GetCodecV2(proto.Name).Unmarshal(data, v)
 	}
-	return m.UnmarshalVTUnsafe(data.Materialize())
+	// Unlike Materialize, Join does not first clear the memory that it fills.
+	pieces := make([][]byte, 0, 32)
+	for _, b := range data {
+		pieces = append(pieces, b.ReadOnlyData())
+	}
+	return m.UnmarshalVTUnsafe(bytes.Join(pieces, nil))
 }

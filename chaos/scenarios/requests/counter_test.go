@@ -110,7 +110,7 @@ func TestAHotCounterSharesSyncsAndHoldsUpNoOtherKey(t *testing.T) {
 			time.Sleep(time.Microsecond)
 		}
 		asked := time.Now()
-		if wantRead(t, b, "other"); time.Since(asked) > 0 {
+		if wantRead(t, b, "other"); time.Since(asked) > syncTime/10 { // a busy link gathers calls for a moment
 			t.Errorf("a read of another key took %v", time.Since(asked))
 		}
 		if wg.Wait(); time.Since(began) > 10*syncTime {

@@ -220,7 +220,7 @@ func TestAReadRepairsTheStaleOwnersThatAnswered(t *testing.T) {
 func TestAReadIsHedgedPastAPausedMember(t *testing.T) {
 	chaos.Run(t, unhealed(3), func(t *testing.T, c *chaos.Cluster) {
 		owners := c.Owners(bucket, "k")
-		direct, atPaused := via(t, c, owners[0]), via(t, c, owners[1])
+		direct := via(t, c, owners[0])
 		must(t, direct.Put(t.Context(), "k", []byte("v"), client.All))
 		readWithin := func(b *client.Bucket, limit time.Duration) {
 			t.Helper()
@@ -235,12 +235,20 @@ func TestAReadIsHedgedPastAPausedMember(t *testing.T) {
 			t.Errorf("a healthy cluster hedged %d reads", hedged)
 		}
 
-		c.Pause(owners[1])
-		readWithin(direct, 50*time.Millisecond)
+		// A read asks only one of the other two.
+		var atPaused *client.Bucket
+		for _, other := range owners[1:] {
+			atPaused = via(t, c, other)
+			c.Pause(other)
+			if readWithin(direct, 50*time.Millisecond); c.Status(owners[0]).Counters.GetHedgedReads() > 0 {
+				break
+			}
+			c.Resume(other)
+		}
 		if hedged := total(c, (*wire.Counters).GetHedgedReads); hedged != 1 {
 			t.Errorf("%d hedged reads, want 1", hedged)
 		}
-		readWithin(atPaused, 200*time.Millisecond)
+		readWithin(atPaused, 100*time.Millisecond)
 
 		// Once the silence is known, no read waits for it.
 		time.Sleep(time.Second)

@@ -45,6 +45,31 @@ func putAll(t *testing.T, b *client.Bucket, keys []string, value string) {
 	inParallel(t, keys, func(key string) error { return b.Put(t.Context(), key, []byte(value)) })
 }
 
+func TestALimitEndsAScanAndSizesItsPages(t *testing.T) {
+	chaos.Run(t, unhealed(3), func(t *testing.T, c *chaos.Cluster) {
+		pages := 0
+		b := via(t, c, 0, client.Observe(func(_ context.Context, op client.Op) func(error) {
+			if op.Name == "scan" {
+				pages++
+			}
+			return nil
+		})).With(client.All)
+		keys := numbered("k/", 400)
+		putAll(t, b, keys, "v")
+		wantKeys(t, b.With(client.Limit(250)), "", keys[:250])
+		if pages != 2 {
+			t.Errorf("two scans took %d pages", pages)
+		}
+		inParallel(t, keys[:300], func(key string) error { return b.Delete(t.Context(), key) })
+		pages = 0
+		if wantKeys(t, b.With(client.Limit(3)), "", keys[300:303]); pages > 2*8 {
+			t.Errorf("two scans took %d pages to pass 300 deleted keys", pages)
+		}
+		wantKeys(t, b.With(client.Limit(101)), "", keys[300:])
+		wantKeys(t, b.With(client.Limit(0)), "", keys[300:])
+	})
+}
+
 func TestScanGivesEachKeyInOrderOverManyPages(t *testing.T) {
 	chaos.Run(t, unhealed(7), func(t *testing.T, c *chaos.Cluster) {
 		ctx, b := t.Context(), via(t, c, 0, client.Prefer("")).With(client.All)

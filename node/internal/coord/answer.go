@@ -130,11 +130,11 @@ func (c *Coordinator) answerRead(from ring.ID, r *link.Request) *wire.Failure {
 		return f
 	}
 	found := &peerwire.Found{Epoch: uint64(c.Epochs.Current())}
-	rec, f := c.held(k, owners, q.Config)
+	rec, same, f := c.held(k, owners, q.Config, &vclock.Digest{Hi: q.DigestHi, Lo: q.DigestLo})
 	if f != nil {
 		return f
 	}
-	if rec.Digest(k.Bucket, k.Name) != (vclock.Digest{Hi: q.DigestHi, Lo: q.DigestLo}) {
+	if !same {
 		found.Record = rec.Append(make([]byte, 0, rec.MaxEncodedSize()))
 	}
 	r.Reply(found, nil)
@@ -144,23 +144,31 @@ func (c *Coordinator) answerRead(from ring.ID, r *link.Request) *wire.Failure {
 var errUnsure = wire.Fail(wire.Code_UNAVAILABLE, "it may have lost data, and is being refilled")
 
 // held returns what this member has of a key: its record or, if it is not an
-// owner, its hints. With a failure, it has nothing that counts for a read.
-func (c *Coordinator) held(k store.Key, owners []ring.ID, planned uint64) (vclock.Record, *wire.Failure) {
+// owner, its hints. If that has the digest unless, it may only say so. With a
+// failure, it has nothing that counts for a read.
+func (c *Coordinator) held(k store.Key, owners []ring.ID, planned uint64, unless *vclock.Digest) (_ vclock.Record, same bool, _ *wire.Failure) {
 	if !slices.Contains(owners, c.Self.ID) {
 		rec, err := c.Hints.Read(handoff.Key{Bucket: k.Bucket, Name: k.Name}, owners)
 		if err != nil {
-			return rec, replica.Failure(err)
+			return rec, false, replica.Failure(err)
 		}
-		return rec, nil
+		return rec, unless != nil && rec.Digest(k.Bucket, k.Name) == *unless, nil
 	}
-	item, sure, err := c.Replica.Get(k)
+	var item store.Item
+	var sure bool
+	var err error
+	if unless == nil {
+		item, sure, err = c.Replica.Get(k)
+	} else {
+		item, same, sure, err = c.Replica.GetUnless(k, *unless)
+	}
 	switch stale := c.Roster.Config().Gate(planned); {
 	case stale != nil: // the record may have been dropped
-		return vclock.Record{}, stale
+		return vclock.Record{}, false, stale
 	case err != nil:
-		return vclock.Record{}, replica.Failure(err)
+		return vclock.Record{}, false, replica.Failure(err)
 	case !sure:
-		return vclock.Record{}, errUnsure
+		return vclock.Record{}, false, errUnsure
 	}
-	return item.Record, nil
+	return item.Record, same, nil
 }

@@ -1,6 +1,8 @@
 package coord
 
 import (
+	"iter"
+
 	"github.com/shoal/shoal/client/wire"
 	"github.com/shoal/shoal/node/internal/cluster"
 	"github.com/shoal/shoal/node/internal/coord/quorum"
@@ -34,28 +36,48 @@ type Standing struct {
 // Shortfall returns those of some partitions in which the answers do not meet a
 // level, counting owners only, and why that is so for the first.
 func (c *Coordinator) Shortfall(view *roster.View, placement *ring.Placement, level *wire.Consistency, partitions ring.Set, answers map[ring.ID]Standing) (short ring.Set, why *wire.Failure) {
-	var t quorum.Tally
-	for p := range partitions.All() {
-		goal, f := goalOf(level, placement, p)
-		if f != nil {
-			return partitions, f
-		}
-		t = quorum.Tally{Goal: goal}
-		t.Sloppy = false
-		for _, id := range placement.Owners(p) {
-			t.Ask(id, roleOf(id, placement, p))
-			if a, answered := answers[id]; a.Unsure.Has(p) {
-				t.End(id, errUnsure)
-			} else if answered {
-				t.End(id, a.Failure)
-			}
-		}
-		if t.Outcome() == quorum.Won {
-			continue
-		}
+	if f := checkLevel(level, placement); f != nil {
+		return partitions, f
+	}
+	for p, t := range shortTallies(placement, level, partitions, answers) {
 		if short.Add(p); why == nil {
-			why = call{Coordinator: c, view: view}.missed(wire.Code_UNAVAILABLE, &t, " for some keys; retry, or ask for fewer")
+			why = call{Coordinator: c, view: view}.missed(wire.Code_UNAVAILABLE, t, " for some keys; retry, or ask for fewer")
 		}
 	}
 	return short, why
+}
+
+// checkLevel refuses a level that some partition cannot have.
+func checkLevel(level *wire.Consistency, placement *ring.Placement) *wire.Failure {
+	distinct := placement.Distinct()
+	for p := range distinct.All() {
+		if _, f := goalOf(level, placement, p); f != nil {
+			return f
+		}
+	}
+	return nil
+}
+
+// shortTallies is Shortfall for a level that has been checked. Each tally is good
+// until the next.
+func shortTallies(placement *ring.Placement, level *wire.Consistency, partitions ring.Set, answers map[ring.ID]Standing) iter.Seq2[ring.Partition, *quorum.Tally] {
+	return func(yield func(ring.Partition, *quorum.Tally) bool) {
+		var t quorum.Tally
+		for p := range partitions.All() {
+			goal, _ := goalOf(level, placement, p)
+			t = quorum.Tally{Goal: goal}
+			t.Sloppy = false
+			for _, id := range placement.Owners(p) {
+				t.Ask(id, roleOf(id, placement, p))
+				if a, answered := answers[id]; a.Unsure.Has(p) {
+					t.End(id, errUnsure)
+				} else if answered {
+					t.End(id, a.Failure)
+				}
+			}
+			if t.Outcome() != quorum.Won && !yield(p, &t) {
+				return
+			}
+		}
+	}
 }

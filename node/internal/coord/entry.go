@@ -29,7 +29,14 @@ func (d detail) when(wanted bool) detail {
 // entry returns what a client sees of a record: the values that are alive,
 // oldest first. A value beats a concurrent tombstone, and a counter is one value.
 func (c *Coordinator) entry(bucket *cluster.Bucket, key string, r vclock.Record, details detail) *wire.Entry {
-	e := new(wire.Entry)
+	// The usual entry has one value, and takes one allocation.
+	usual := new(struct {
+		entry  wire.Entry
+		value  wire.Value
+		values [1]*wire.Value
+	})
+	e := &usual.entry
+	e.Values = usual.values[:0]
 	var now, counted vclock.Time
 	var totals []vclock.Version
 	for _, v := range r.Versions {
@@ -41,7 +48,12 @@ func (c *Coordinator) entry(bucket *cluster.Bucket, key string, r vclock.Record,
 		case v.Kind == vclock.Counter:
 			totals, counted = append(totals, v), max(counted, v.Written)
 		default:
-			e.Values = append(e.Values, &wire.Value{Data: v.Value, ContentType: v.ContentType, WrittenMs: int64(v.Written), ExpiresMs: int64(v.Expires)})
+			value := &usual.value
+			if len(e.Values) > 0 {
+				value = new(wire.Value)
+			}
+			value.Data, value.ContentType, value.WrittenMs, value.ExpiresMs = v.Value, v.ContentType, int64(v.Written), int64(v.Expires)
+			e.Values = append(e.Values, value)
 		}
 	}
 	if details&withVersion != 0 {

@@ -1,6 +1,7 @@
 package coord
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -101,12 +102,27 @@ func (p *plan) hintKey() handoff.Key { return handoff.Key{Bucket: p.key.Bucket, 
 
 // otherOwners appends the owners other than this member, healthiest first.
 func (p *plan) otherOwners(to []*peer.Peer) []*peer.Peer {
+	to = p.others(to)
+	link.Rank(to, peer.LinkOf, false)
+	return to
+}
+
+// nextOwners is otherOwners with equals in the order in which their IDs follow this
+// member's, round a circle. So a member's questions gather on few links, in large
+// frames, and each owner is still asked as often as any other.
+func (p *plan) nextOwners(to []*peer.Peer) []*peer.Peer {
+	to = p.others(to)
+	slices.SortFunc(to, func(a, b *peer.Peer) int { return cmp.Compare(a.ID-p.Self.ID, b.ID-p.Self.ID) })
+	link.Rank(to, peer.LinkOf, true)
+	return to
+}
+
+func (p *plan) others(to []*peer.Peer) []*peer.Peer {
 	for _, id := range p.owners {
 		if id != p.Self.ID {
 			to = append(to, p.view.Peers.Get(id))
 		}
 	}
-	link.Rank(to, peer.LinkOf)
 	return to
 }
 

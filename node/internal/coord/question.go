@@ -58,7 +58,7 @@ func (r *read) pick(lack quorum.Role) (to *peer.Peer, covers quorum.Role) {
 	if lack == 0 {
 		return nil, 0
 	}
-	owners := slices.DeleteFunc(r.otherOwners(make([]*peer.Peer, 0, ring.MaxN)), func(p *peer.Peer) bool { return r.tally.Has(p.ID) })
+	owners := slices.DeleteFunc(r.nextOwners(make([]*peer.Peer, 0, ring.MaxN)), func(p *peer.Peer) bool { return r.tally.Has(p.ID) })
 	for _, p := range owners {
 		switch serves := r.role(p.ID) & lack; {
 		case serves == 0:
@@ -156,7 +156,7 @@ func (q *question) Overdue(waited time.Duration) bool {
 	if long {
 		r.tally.GiveUp(q.to.ID)
 	}
-	if !q.replaced && (long || r.hedges.spend()) {
+	if !q.replaced && (long || q.to.Link.Quiet() || r.hedges.spend()) {
 		r.hedgedReads.Add(1)
 		q.replace()
 	}

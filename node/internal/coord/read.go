@@ -73,7 +73,7 @@ func (r *read) start() *wire.Failure {
 	r.oldest = r.Epochs.Current()
 	r.newest = r.oldest
 	var f *wire.Failure
-	if r.record, f = r.held(r.key, r.owners, r.view.Version); f.GetCode() == wire.Code_STALE {
+	if r.record, _, f = r.held(r.key, r.owners, r.view.Version, nil); f.GetCode() == wire.Code_STALE {
 		return f
 	}
 	if size := int64(r.record.Size() + len(r.request.Body)); size > smallReadBytes {

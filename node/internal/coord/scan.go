@@ -1,7 +1,6 @@
 package coord
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"slices"
@@ -59,12 +58,8 @@ func (c call) scan() *wire.Failure {
 	}
 	s := &scan{call: c, bucket: bucket, limit: int(min(cmp.Or(q.Limit, wire.MaxPageEntries), wire.MaxPageEntries))}
 	s.consistency = &wire.Consistency{Level: q.Consistency.GetLevel(), Count: q.Consistency.GetCount()}
-	for p := range ring.Partition(ring.Partitions) {
-		if _, f := goalOf(s.consistency, bucket.Placement(), p); f != nil {
-			return f
-		} else if bucket.Placement().Next == nil {
-			break // they are all alike
-		}
+	if f := checkLevel(s.consistency, bucket.Placement()); f != nil {
+		return f
 	}
 	// Each member holds this share of the keys.
 	owners, members := bucket.Placement().Settled.Width(), len(c.view.Layout().StandIns)
@@ -106,7 +101,7 @@ func (s *scan) run(ctx context.Context) (*wire.Page, *wire.Failure) {
 func (s *scan) gather(ctx context.Context) *wire.Failure {
 	ctx, cancel := context.WithCancel(ctx)
 	rest := slices.Clone(s.view.Peers.All())
-	link.Rank(rest, peer.LinkOf)
+	link.Rank(rest, peer.LinkOf, true)
 	results, open := make(chan answer, len(s.view.Members)), 0
 	defer func() { // the calls read s.question
 		for cancel(); open > 0; open-- {
@@ -171,78 +166,13 @@ func newAnswer(from ring.ID, scanned *peerwire.Scanned, err error) answer {
 
 // shortfall returns the tally of a partition that lacks answers, or nil.
 func (s *scan) shortfall() *quorum.Tally {
-	var answers []answer
+	partitions, standings := s.bucket.Placement().Distinct(), make(map[ring.ID]Standing, len(s.answers))
 	for id, a := range s.answers {
-		a.from = id
-		answers = append(answers, a)
+		standings[id] = Standing{a.unsure, a.failure}
+		partitions.AddAll(a.unsure)
 	}
-	var t quorum.Tally
-	for p := range ring.Partition(ring.Partitions) {
-		placement := s.bucket.Placement()
-		goal, _ := goalOf(s.consistency, placement, p) // checked when the scan began
-		t = quorum.Tally{Goal: goal}
-		for _, id := range placement.Owners(p) {
-			t.Ask(id, roleOf(id, placement, p))
-		}
-		for i := range answers {
-			if a := &answers[i]; a.unsure.Has(p) {
-				t.End(a.from, errUnsure)
-			} else {
-				t.End(a.from, a.failure)
-			}
-		}
-		if t.Outcome() != quorum.Won {
-			return &t
-		}
+	for _, t := range shortTallies(s.bucket.Placement(), s.consistency, partitions, standings) {
+		return t
 	}
 	return nil
-}
-
-// page merges the answers through the last key for which all are complete, and
-// only then hides what is deleted.
-func (s *scan) page() (*wire.Page, *wire.Failure) {
-	page := new(wire.Page)
-	var rows []*peerwire.Row
-	for _, a := range s.answers {
-		theirs := a.scanned.GetBatch().GetRows()
-		for _, row := range theirs {
-			if p, _ := ring.Locate(string(row.Key)); !a.unsure.Has(p) {
-				rows = append(rows, row)
-			}
-		}
-		if len(theirs) > 0 && a.scanned.More {
-			if last := theirs[len(theirs)-1].Key; page.Cursor == nil || bytes.Compare(last, page.Cursor) < 0 {
-				page.Cursor = last
-			}
-		}
-	}
-	slices.SortFunc(rows, func(a, b *peerwire.Row) int { return bytes.Compare(a.Key, b.Key) })
-	for len(rows) > 0 && (page.Cursor == nil || bytes.Compare(rows[0].Key, page.Cursor) <= 0) {
-		if len(page.Entries) == s.limit {
-			page.Cursor = page.Entries[s.limit-1].Key
-			break
-		}
-		key := rows[0].Key
-		var merged vclock.Record
-		for last := []byte(nil); len(rows) > 0 && bytes.Equal(rows[0].Key, key); last, rows = rows[0].Record, rows[1:] {
-			if bytes.Equal(rows[0].Record, last) {
-				continue
-			}
-			rec, err := vclock.Decode(rows[0].Record)
-			if err != nil {
-				return nil, wire.Malformed(err).WithCode(wire.Code_UNAVAILABLE)
-			}
-			merged = merged.Merge(rec, 0)
-		}
-		if f := s.checkExpiry(merged); f != nil {
-			return nil, f
-		}
-		if e := s.entry(s.bucket, string(key), merged, withVersion.when(!s.question.KeysOnly)); len(e.Values) > 0 {
-			if e.Key = key; s.question.KeysOnly {
-				e.Values = nil
-			}
-			page.Entries = append(page.Entries, e)
-		}
-	}
-	return page, nil
 }

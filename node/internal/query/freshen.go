@@ -43,7 +43,7 @@ func (r *Runner) freshen(ctx context.Context, view *roster.View, placement *ring
 	rest := slices.DeleteFunc(slices.Clone(view.Peers.All()), func(p *peer.Peer) bool {
 		return !slices.ContainsFunc(listed, func(partition ring.Partition) bool { return placement.Owns(p.ID, partition) })
 	})
-	link.Rank(rest, peer.LinkOf)
+	link.Rank(rest, peer.LinkOf, false)
 	askNext := func() ring.ID {
 		id := rest[0].ID
 		rest, open = rest[1:], open+1
