@@ -60,7 +60,7 @@ func dev(cmd *cobra.Command, shape devShape, dir string, asJSON bool) error {
 	formed := stored != devShape{}
 	ctx, cancel := context.WithCancel(cmd.Context())
 	defer cancel()
-	tuneRuntime(int(shape.Nodes))
+	defaultMemory.tuneRuntime(int(shape.Nodes))
 	m := startMeter(cmd, func(reason string) string { return "waiting for " + cmp.Or(reason, "the nodes to open their data") })
 	defer m.stop()
 	tellRemoved := func(name string) {

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"runtime"
-	"runtime/debug"
 	"runtime/pprof"
 	"sync"
 
@@ -61,6 +59,8 @@ its keys and exits by itself, with status 0.`,
 	flags.StringVar(&cfg.HTTPKeyFile, "http-key", "", "the PEM `file` with that certificate's private key")
 	flags.StringVar(&cfg.Zone, "zone", "", "the `name` of its failure zone; a key's owners are spread over zones")
 	flags.Var((*count)(&cfg.Weight), "weight", "its share of the keys beside the others', from 1 to 100 (default 1)")
+	memory := defaultMemory
+	flags.Var(&memory, "memory", "the memory for the whole process, from 96MB; with more, more keys are cached")
 	flags.Var((*byteLimit)(&cfg.HintBytes), "hint-bytes", "the most to keep in hints for members that are down, or off")
 	flags.Var(period{&cfg.RepairInterval, true}, "repair-interval", "the pause between exchanges with each other owner, or off")
 	flags.Var(period{&cfg.EpochInterval, false}, "epoch-interval", "the least time between epochs, which free the space of deleted keys")
@@ -81,7 +81,8 @@ its keys and exits by itself, with status 0.`,
 			}
 			defer func() { err = errors.Join(err, stop()) }()
 		}
-		tuneRuntime(1)
+		memory.tuneRuntime(1)
+		cfg.MemoryBytes = memory.forStore()
 		cfg.Logger = newLogger(cmd, level, *asJSON || bool(format))
 		n, err := node.Start(cmd.Context(), cfg)
 		if err != nil {
@@ -99,30 +100,6 @@ func unlessStopped(ctx context.Context, err error) error {
 		return nil
 	}
 	return err
-}
-
-const (
-	memoryPerNodeBytes = 224 << 20
-	gcPercent          = 400
-	// A compaction in Badger keeps five or more goroutines busy for a while. With
-	// no more threads than that, requests queue behind them for hundreds of
-	// milliseconds; with spare ones, the kernel lets a woken thread go first.
-	minThreads = 8
-)
-
-// tuneRuntime trades memory, up to a soft limit, for less time spent
-// collecting. The operator's own settings win.
-func tuneRuntime(nodes int) {
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(int64(nodes) * memoryPerNodeBytes)
-	}
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
-	// Fewer threads than cores means a CPU quota, which more would only exhaust sooner.
-	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) == runtime.NumCPU() && runtime.NumCPU() < minThreads {
-		runtime.GOMAXPROCS(minThreads)
-	}
 }
 
 func profileCPU(path string) (stop func() error, err error) {
