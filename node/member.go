@@ -115,6 +115,7 @@ func (m *member) assemble(n *Node, config *cluster.Config) error {
 		return err
 	}
 	clock, pool, links := walltime.New(c.Now), work.NewPool(), new(link.Server)
+	d.store.Expect(links.Open)
 	records := replica.New(d.store, d.marks, epochs, members.Config, clock.Expired)
 	courier := handoff.NewCourier(hints, m, pool.Pacer, c.Logger)
 	healer := antientropy.NewHealer(antientropy.Options{

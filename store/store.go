@@ -150,6 +150,10 @@ func (s *Store) replay(seq Seq, b []byte) error {
 // are discarded without a call, since what they held is not known.
 func (s *Store) Observe(f func(k Key, old, next vclock.Record)) { s.observer = f }
 
+// Expect sets the function that says how many requests the node has open. While
+// they are many, more changes share each sync.
+func (s *Store) Expect(requests func() int) { s.journal.Expect(requests) }
+
 // AfterSync tells w when the change seq is durable, or never will be: before it
 // returns if that is known, and otherwise from the journal's goroutine.
 func (s *Store) AfterSync(seq Seq, w Waiter) { s.journal.AfterSync(seq, w) }

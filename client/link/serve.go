@@ -74,7 +74,7 @@ type session struct {
 
 	// asked and answered count the requests of clients.
 	asked atomic.Uint64
-	// open counts the calls of any kind that have no reply yet.
+	// open counts the requests of any kind that have no reply yet.
 	open atomic.Int64
 
 	mu       sync.Mutex
@@ -114,7 +114,6 @@ func (sn *session) receive(s Stream, in *inbox, handle func([]Request)) error {
 			return malformed("it holds too many messages")
 		}
 		requests := make([]Request, 0, count)
-		sn.open.Add(int64(count))
 		asked := uint64(0)
 		err = in.unpack(f, func(h header, body []byte) {
 			if wire.Method(h.kind) == wire.MethodPing {
@@ -133,6 +132,7 @@ func (sn *session) receive(s Stream, in *inbox, handle func([]Request)) error {
 		}
 		if len(requests) > 0 {
 			sn.asked.Add(asked)
+			sn.addOpen(len(requests))
 			sn.server.pass(requests, handle)
 		}
 	}
@@ -151,9 +151,16 @@ func (sn *session) reply(id uint64, method wire.Method, body wire.Message, failu
 	}
 }
 
+func (sn *session) addOpen(requests int) {
+	sn.open.Add(int64(requests))
+	sn.server.open.Add(int64(requests))
+}
+
 // queue runs under the session's lock.
 func (sn *session) queue(h header, method wire.Method, p parcel) {
-	sn.open.Add(-1)
+	if method != wire.MethodPing {
+		sn.addOpen(-1)
+	}
 	if isClients(method) {
 		sn.answered++
 	}

@@ -19,7 +19,11 @@ type Server struct {
 	draining, refusing atomic.Bool
 	// asked and answered count the requests that came by Call.
 	asked, answered atomic.Uint64
+	open            atomic.Int64
 }
+
+// Open returns how many requests are waiting for their replies.
+func (srv *Server) Open() int { return int(srv.open.Load()) }
 
 // isClients reports whether m is a client's request, which may have been forwarded.
 func isClients(m wire.Method) bool { return m != wire.MethodPing && m < wire.FirstPeerMethod }
@@ -54,6 +58,8 @@ func (srv *Server) pass(requests []Request, handle func([]Request)) {
 func (srv *Server) Call(ctx context.Context, method wire.Method, body wire.Message, handle func([]Request)) (wire.Message, *wire.Failure) {
 	srv.asked.Add(1)
 	defer srv.answered.Add(1)
+	srv.open.Add(1)
+	defer srv.open.Add(-1)
 	deadline, ok := ctx.Deadline()
 	var late <-chan time.Time
 	if !ok {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"runtime"
 	"sync"
 	"sync/atomic"
 )
@@ -23,6 +22,7 @@ type Waiter interface{ Synced(error) }
 type Journal struct {
 	disk *segments // used by run alone, until it has ended
 	done chan struct{}
+	gathering
 
 	synced, released atomic.Uint64
 	size             atomic.Int64
@@ -42,6 +42,7 @@ type Journal struct {
 func start(disk *segments) *Journal {
 	last := disk.head.Synced
 	j := &Journal{disk: disk, done: make(chan struct{}), last: last, taken: last, filling: new(batch), syncing: new(batch)}
+	j.enough = make(chan struct{}, 1)
 	j.work.L, j.progress.L = &j.mu, &j.mu
 	j.synced.Store(uint64(last))
 	j.released.Store(uint64(disk.head.Released))
@@ -51,7 +52,7 @@ func start(disk *segments) *Journal {
 }
 
 // Append adds an entry, which must not change afterwards, and returns its
-// number. A sync follows as soon as the one in progress has ended.
+// number. A sync follows once the one in progress has ended.
 func (j *Journal) Append(entry []byte) (Seq, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -65,7 +66,9 @@ func (j *Journal) Append(entry []byte) (Seq, error) {
 		j.work.Signal()
 	}
 	j.filling.add(entry)
-	j.last++
+	if j.last++; j.last == j.enoughAt {
+		j.enough <- struct{}{}
+	}
 	return j.last, nil
 }
 
@@ -167,9 +170,7 @@ func (j *Journal) Close() error {
 func (j *Journal) run() {
 	defer close(j.done)
 	for j.Err() == nil && j.awaitWork() {
-		// Goroutines that are ready to run are likely to append, and a sync
-		// costs far more CPU than an entry does.
-		runtime.Gosched()
+		j.gather()
 
 		j.mu.Lock()
 		j.filling, j.syncing = j.syncing, j.filling
