@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"sync"
 	"time"
 
 	"github.com/shoal/shoal/client/wire"
@@ -46,24 +47,43 @@ const firstPageEntries = 100
 func (b *Bucket) scan(ctx context.Context, prefix, after string, s settings, keysOnly bool, each func(*wire.Entry) bool) error {
 	body := &wire.ScanRequest{Bucket: b.name, Prefix: []byte(prefix), After: []byte(after), KeysOnly: keysOnly}
 	body.Limit = uint32(min(cmp.Or(s.limit, firstPageEntries), wire.MaxPageEntries))
-	for yielded := 0; ; {
-		var page wire.Page
-		if err := paced(ctx, func() error { return b.page(ctx, body, s, &page) }); err != nil {
-			return err
+	var ahead sync.WaitGroup
+	defer ahead.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	var next *wire.Page
+	var err error
+	fetch := func() {
+		next = new(wire.Page)
+		err = paced(ctx, func() error { return b.page(ctx, body, s, next) })
+	}
+	fetch()
+	for first, yielded := true, 0; err == nil; first = false {
+		page := next
+		body.After = page.Cursor
+		// Pages grow even under a limit: they may be short for holding deleted keys.
+		if body.Limit = min(2*body.Limit, wire.MaxPageEntries); s.limit == 0 {
+			body.Limit = wire.MaxPageEntries
+		}
+		more := len(page.Cursor) > 0 && (s.limit == 0 || yielded+len(page.Entries) < s.limit)
+		// A caller that has gone beyond one page is likely to want another.
+		if more && !first {
+			ahead.Go(fetch)
 		}
 		for _, e := range page.Entries {
 			if yielded++; !each(e) || yielded == s.limit {
 				return nil
 			}
 		}
-		if body.After = page.Cursor; len(page.Cursor) == 0 {
+		if !more {
 			return nil
 		}
-		// Pages grow even under a limit: they may be short for holding deleted keys.
-		if body.Limit = min(2*body.Limit, wire.MaxPageEntries); s.limit == 0 {
-			body.Limit = wire.MaxPageEntries
+		if ahead.Wait(); first {
+			fetch()
 		}
 	}
+	return err
 }
 
 func (b *Bucket) page(ctx context.Context, body *wire.ScanRequest, s settings, page *wire.Page) (err error) {

@@ -23,14 +23,25 @@ const (
 // A damaged record yields ErrCorrupt in its place, and the caller may go on.
 // Damage that names no key ends the range, as any other error does.
 func (s *Store) Scan(space Space, bucket uint32, prefix, after string) iter.Seq2[Item, error] {
-	return s.scan(space, bucket, prefix, after, nil)
+	return s.scan(space, bucket, prefix, after, reach{})
+}
+
+// ScanPage is Scan over Records, for a caller that will stop after about rows.
+func (s *Store) ScanPage(bucket uint32, prefix, after string, rows int) iter.Seq2[Item, error] {
+	return s.scan(Records, bucket, prefix, after, reach{firstRun: min(rows, maxRunRows)})
+}
+
+// A reach is what a range wants of Badger.
+type reach struct {
+	only     *ring.Set // if set, the records of other partitions may be left out
+	firstRun int
 }
 
 // ScanPartitions is Scan over the Records in some partitions. It passes over the
 // others at a fraction of the cost.
 func (s *Store) ScanPartitions(bucket uint32, prefix, after string, partitions ring.Set) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
-		for item, err := range s.scan(Records, bucket, prefix, after, &partitions) {
+		for item, err := range s.scan(Records, bucket, prefix, after, reach{only: &partitions}) {
 			if p, _ := ring.Locate(item.Key.Name); (err != nil || partitions.Has(p)) && !yield(item, err) {
 				return
 			}
@@ -38,8 +49,7 @@ func (s *Store) ScanPartitions(bucket uint32, prefix, after string, partitions r
 	}
 }
 
-// scan may leave out what is not in only, unless that is nil.
-func (s *Store) scan(space Space, bucket uint32, prefix, after string, only *ring.Set) iter.Seq2[Item, error] {
+func (s *Store) scan(space Space, bucket uint32, prefix, after string, r reach) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
 		if err := (Key{Space: space}).check(); err != nil {
 			yield(Item{}, err)
@@ -50,7 +60,7 @@ func (s *Store) scan(space Space, bucket uint32, prefix, after string, only *rin
 		}
 		start := string(Key{space, bucket, prefix}.appendID(nil))
 		from := max(start, successor(start[:disk.IDPrefixSize]+after))
-		s.walk(start, from, false, only, yield)
+		s.walk(start, from, false, r, yield)
 	}
 }
 
@@ -59,7 +69,7 @@ func (s *Store) scan(space Space, bucket uint32, prefix, after string, only *rin
 func (s *Store) Leaf(p ring.Partition, l ring.Leaf) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
 		prefix := disk.LeafPrefix(p, l)
-		s.walk(prefix, prefix, true, nil, yield)
+		s.walk(prefix, prefix, true, reach{}, yield)
 	}
 }
 
@@ -67,7 +77,7 @@ func (s *Store) Leaf(p ring.Partition, l ring.Leaf) iter.Seq2[Item, error] {
 func (s *Store) Partition(p ring.Partition) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
 		prefix := disk.PartitionPrefix(p)
-		s.walk(prefix, prefix, true, nil, yield)
+		s.walk(prefix, prefix, true, reach{}, yield)
 	}
 }
 
@@ -76,7 +86,7 @@ func successor(key string) string { return key + "\x00" }
 
 // walk yields the records behind the keys that begin with prefix and are not
 // below from. Those are index keys if index is set.
-func (s *Store) walk(prefix, from string, index bool, only *ring.Set, yield func(Item, error) bool) {
+func (s *Store) walk(prefix, from string, index bool, r reach, yield func(Item, error) bool) {
 	visit := func(row disk.Row) bool {
 		item, err := s.resolve(row)
 		if err != nil {
@@ -96,7 +106,7 @@ func (s *Store) walk(prefix, from string, index bool, only *ring.Set, yield func
 		}
 		return true
 	}
-	for row, err := range s.rows(nil, prefix, from, only) {
+	for row, err := range s.rows(nil, prefix, from, r) {
 		if err != nil {
 			yield(Item{}, err)
 			return
@@ -109,14 +119,14 @@ func (s *Store) walk(prefix, from string, index bool, only *ring.Set, yield func
 }
 
 // rows yields Badger's rows from v or, if v is nil, from the view of the moment.
-func (s *Store) rows(v *disk.View, prefix, from string, only *ring.Set) iter.Seq2[disk.Row, error] {
+func (s *Store) rows(v *disk.View, prefix, from string, r reach) iter.Seq2[disk.Row, error] {
 	return func(yield func(disk.Row, error) bool) {
-		for limit := firstRunRows; ; limit = min(4*limit, maxRunRows) {
+		for limit := max(r.firstRun, firstRunRows); ; limit = min(4*limit, maxRunRows) {
 			if err := s.usable(); err != nil {
 				yield(disk.Row{}, err)
 				return
 			}
-			run, last, err := s.db.List(v, prefix, from, limit, only)
+			run, last, err := s.db.List(v, prefix, from, limit, r.only)
 			if err != nil {
 				yield(disk.Row{}, s.met(err, ""))
 				return

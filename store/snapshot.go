@@ -44,7 +44,7 @@ func (s *Store) Snapshot(at func()) iter.Seq2[Item, error] {
 			return replaced, true
 		}
 		prefix := string(rune(disk.RecordTag))
-		for row, err := range s.rows(view, prefix, prefix, nil) {
+		for row, err := range s.rows(view, prefix, prefix, reach{}) {
 			if err != nil {
 				yield(Item{}, err)
 				return

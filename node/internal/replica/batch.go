@@ -114,7 +114,7 @@ func (r *Replica) Scan(ctx context.Context, self ring.ID, q *peerwire.Scan) (*pe
 	out := &peerwire.Scanned{Batch: &peerwire.Batch{Epoch: uint64(r.epochs.Current())}}
 	before, _ := r.marks.Unsure()
 	bytes := 0
-	for item, err := range r.store.Scan(store.Records, q.Bucket, string(q.Prefix), string(q.After)) {
+	for item, err := range r.store.ScanPage(q.Bucket, string(q.Prefix), string(q.After), int(q.MaxRows)+1) {
 		if err != nil {
 			return nil, err
 		}

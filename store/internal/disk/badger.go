@@ -46,7 +46,7 @@ func badgerOptions(dir string, memTableBytes int64, log *badgerLog) badger.Optio
 	// Uncompressed tables are read where they are mapped, with no block cache.
 	o.Compression, o.BlockCacheSize = options.None, 0
 	o.MemTableSize, o.NumMemtables = memTableBytes, 1
-	o.NumCompactors, o.NumLevelZeroTables, o.NumLevelZeroTablesStall = 2, 12, 32
+	o.NumCompactors, o.NumLevelZeroTables, o.NumLevelZeroTablesStall = 2, 8, 24
 	// Badger keeps eight buffers of twice the size of a table.
 	o.BaseTableSize, o.TableSizeMultiplier = max(memTableBytes/2, 1<<20), 1
 	o.BaseLevelSize = 16 * memTableBytes

@@ -118,12 +118,16 @@ func isElsewhere(txn *badger.Txn, item *badger.Item, partitions *ring.Set) (soun
 	return sound && err == nil
 }
 
+// A list reads the records below handyBytes as it passes them. For larger ones a
+// second lookup costs little, and the caller may never get to them.
+const handyBytes = 8 << 10
+
 func readRow(item *badger.Item) (Row, error) {
 	row := Row{Key: string(item.Key())}
 	id := IDOf(row.Key)
 	sound := isID(id)
 	var err error
-	if sound && item.ValueSize() < valueLogThreshold {
+	if sound && item.ValueSize() < handyBytes {
 		err = item.Value(func(value []byte) error {
 			if id != row.Key {
 				sound = bytes.Equal(value, idChecksum(item.Key()[leafPrefixSize:])) && IndexKey(id) == row.Key

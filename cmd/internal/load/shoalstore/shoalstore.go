@@ -34,14 +34,11 @@ func (s Store) Get(ctx context.Context, key string) ([]byte, error) {
 
 // Scan reads the entries of span.
 func (s Store) Scan(ctx context.Context, span load.Span, each func(string, []byte)) error {
-	for entry, err := range s.Bucket.ScanAfter(ctx, load.KeyPrefix, span.After) {
+	for entry, err := range s.Bucket.ScanAfter(ctx, load.KeyPrefix, span.After, client.Limit(span.Limit)) {
 		if err != nil {
 			return err
 		}
 		each(entry.Key, newest(entry))
-		if span.Limit--; span.Limit == 0 {
-			break
-		}
 	}
 	return nil
 }
