@@ -17,12 +17,16 @@ func (c *Coordinator) Latest(bucket *cluster.Bucket, key string, r vclock.Record
 	if f := c.checkExpiry(r); f != nil {
 		return nil, false, f
 	}
-	values := c.entry(bucket, key, r, 0).Values
-	if len(values) == 0 {
-		return nil, false, nil
+	latest, conflict = LatestOf(c.entry(bucket, key, r, 0))
+	return latest, conflict, nil
+}
+
+// LatestOf is Latest for an entry that has been read.
+func LatestOf(e *wire.Entry) (latest *wire.Value, conflict bool) {
+	if len(e.Values) == 0 {
+		return nil, false
 	}
-	latest = values[len(values)-1]
-	return latest, wire.Differ(values), nil
+	return e.Values[len(e.Values)-1], wire.Differ(e.Values)
 }
 
 // A Standing is what one member's answer is worth to a read of many partitions.

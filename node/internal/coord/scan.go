@@ -14,6 +14,7 @@ import (
 	"github.com/shoal/shoal/node/internal/epoch"
 	"github.com/shoal/shoal/node/internal/peer"
 	"github.com/shoal/shoal/node/internal/replica"
+	"github.com/shoal/shoal/node/internal/roster"
 	"github.com/shoal/shoal/ring"
 	"github.com/shoal/shoal/vclock"
 )
@@ -49,23 +50,9 @@ func (c call) scan() *wire.Failure {
 	if err := q.UnmarshalVTUnsafe(c.request.Body); err != nil {
 		return wire.Malformed(err)
 	}
-	bucket, f := c.view.Bucket(q.Bucket)
+	s, f := c.newScan(&q)
 	if f != nil {
 		return f
-	}
-	if longest := max(len(q.Prefix), len(q.After)); longest > wire.MaxKeyBytes {
-		return wire.Fail(wire.Code_TOO_LARGE, "the prefix or cursor has %d bytes; the limit is %d", longest, wire.MaxKeyBytes)
-	}
-	s := &scan{call: c, bucket: bucket, limit: int(min(cmp.Or(q.Limit, wire.MaxPageEntries), wire.MaxPageEntries))}
-	s.consistency = &wire.Consistency{Level: q.Consistency.GetLevel(), Count: q.Consistency.GetCount()}
-	if f := checkLevel(s.consistency, bucket.Placement()); f != nil {
-		return f
-	}
-	// Each member holds this share of the keys.
-	owners, members := bucket.Placement().Settled.Width(), len(c.view.Layout().StandIns)
-	share := func(n int) uint32 { return uint32((n*min(owners, members) + members - 1) / members) }
-	s.question = peerwire.Scan{
-		Bucket: bucket.ID, Prefix: q.Prefix, After: q.After, KeysOnly: q.KeysOnly, MaxRows: share(s.limit), MaxBytes: share(pageBytes), Config: c.view.Version,
 	}
 	c.scans.Go(c.request, s.limit*pageBytes/wire.MaxPageEntries, func(ctx context.Context) {
 		if page, f := s.run(ctx); f != nil {
@@ -75,6 +62,37 @@ func (c call) scan() *wire.Failure {
 		}
 	})
 	return nil
+}
+
+// Page reads one page of a scan on the given view, and is not tried again on a newer.
+func (c *Coordinator) Page(ctx context.Context, view *roster.View, q *wire.ScanRequest) (*wire.Page, *wire.Failure) {
+	s, f := call{Coordinator: c, view: view}.newScan(q)
+	if f != nil {
+		return nil, f
+	}
+	return s.run(ctx)
+}
+
+func (c call) newScan(q *wire.ScanRequest) (*scan, *wire.Failure) {
+	bucket, f := c.view.Bucket(q.Bucket)
+	if f != nil {
+		return nil, f
+	}
+	if longest := max(len(q.Prefix), len(q.After)); longest > wire.MaxKeyBytes {
+		return nil, wire.Fail(wire.Code_TOO_LARGE, "the prefix or cursor has %d bytes; the limit is %d", longest, wire.MaxKeyBytes)
+	}
+	s := &scan{call: c, bucket: bucket, limit: int(min(cmp.Or(q.Limit, wire.MaxPageEntries), wire.MaxPageEntries))}
+	s.consistency = &wire.Consistency{Level: q.Consistency.GetLevel(), Count: q.Consistency.GetCount()}
+	if f := checkLevel(s.consistency, bucket.Placement()); f != nil {
+		return nil, f
+	}
+	// Each member holds this share of the keys.
+	owners, members := bucket.Placement().Settled.Width(), len(c.view.Layout().StandIns)
+	share := func(n int) uint32 { return uint32((n*min(owners, members) + members - 1) / members) }
+	s.question = peerwire.Scan{
+		Bucket: bucket.ID, Prefix: q.Prefix, After: q.After, KeysOnly: q.KeysOnly, MaxRows: share(s.limit), MaxBytes: share(pageBytes), Config: c.view.Version,
+	}
+	return s, nil
 }
 
 func (s *scan) run(ctx context.Context) (*wire.Page, *wire.Failure) {

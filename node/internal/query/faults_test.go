@@ -2,6 +2,7 @@ package query_test
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"testing"
@@ -109,6 +110,25 @@ func TestAQuorumQueryFindsWhatItsOwnersMissed(t *testing.T) {
 		w.Stop(1)
 		w.checkSome(w.through(2))
 	})
+}
+
+// The member that missed the writes holds nothing, and so expects few keys.
+func TestAFewKeysNeedNoExchangeAndAreAsFresh(t *testing.T) {
+	for keys, exchanged := range map[int]bool{10: false, 200: true} {
+		inWorld(t, chaos.Config{Nodes: 3, Configure: noHealing}, 0, func(w *world) {
+			w.Stop(2)
+			for i := range keys {
+				must(w.t, w.keys.Put(w.t.Context(), fmt.Sprint(i), []byte("1")))
+			}
+			w.Restart(2)
+			time.Sleep(5 * time.Second)
+			w.Stop(1)
+			a, err := ask(w.t, w.through(2), client.Query{})
+			if must(w.t, err); len(a.Rows) != keys || (w.Status(2).Keys > 0) != exchanged {
+				w.t.Errorf("%d keys gave %d rows, and the member then held %d", keys, len(a.Rows), w.Status(2).Keys)
+			}
+		})
+	}
 }
 
 func TestAnOwnerThatLostDataNeitherAnswersNorCounts(t *testing.T) {

@@ -61,14 +61,20 @@ func (r *Runner) Run(ctx context.Context, q *wire.QueryRequest, send func(*wire.
 	for _, id := range view.Layout().Members {
 		hopes[id] = coord.Standing{}
 	}
-	if _, impossible := r.coord.Shortfall(view, bucket.Placement(), q.Consistency, ring.Range(0, ring.Partitions), hopes); impossible != nil {
+	if _, impossible := r.coord.Shortfall(view, bucket.Placement(), q.Consistency, bucket.Placement().Distinct(), hopes); impossible != nil {
 		return impossible
 	}
 	out := newResult(e, q.Reduces(), send)
 	if err := out.flush(); err != nil {
 		return err
 	}
-	if err := newRun(r, q, view, bucket.ID, out).finish(ctx); err != nil {
+	var err error
+	if page := r.glance(ctx, q, view, bucket.ID); page != nil {
+		err = r.evaluatePage(ctx, e, page, out)
+	} else {
+		err = newRun(r, q, view, bucket.ID, out).finish(ctx)
+	}
+	if err != nil {
 		return err
 	}
 	return out.end()

@@ -16,11 +16,19 @@ import (
 )
 
 func TestValuesReadAsTheyDoForGet(t *testing.T) {
+	t.Run("at a glance", func(t *testing.T) { valuesReadAsForGet(t, 0) })
+	t.Run("in steps", func(t *testing.T) { valuesReadAsForGet(t, 20) })
+}
+
+func valuesReadAsForGet(t *testing.T, tombstones int) {
 	inWorld(t, chaos.Config{Nodes: 3}, 0, func(w *world) {
 		t, ctx, c := w.t, w.t.Context(), w.Client(0)
 		must(t, c.EnsureBucket(ctx, "newest", client.BucketConfig{Newest: true}))
 		for name, siblings := range map[string]uint64{wire.DefaultBucket: 1, "newest": 0} {
 			b := c.Bucket(name)
+			for i := range tombstones {
+				must(t, b.Delete(ctx, fmt.Sprint(i)))
+			}
 			must(t, b.Put(ctx, "expired", []byte("1"), client.TTL(time.Second)))
 			must(t, b.Put(ctx, "deleted", []byte("2")))
 			must(t, b.Delete(ctx, "deleted"))

@@ -68,9 +68,16 @@ func refusal(partitions ring.Set, why *wire.Failure) *peerwire.Evaluated {
 	return &peerwire.Evaluated{Refused: partitions[:], Refusal: wire.Encode(why)}
 }
 
+func (r *Runner) acquireStep(ctx context.Context) *wire.Failure {
+	if r.steps.Acquire(ctx, 1) != nil {
+		return wire.Fail(wire.Code_BUSY, "%s is busy with other queries", r.coord.Self.Name)
+	}
+	return nil
+}
+
 func (r *Runner) evaluate(ctx context.Context, q *wire.QueryRequest, bucket *cluster.Bucket, step *peerwire.Evaluate) (*peerwire.Evaluated, error) {
-	if err := r.steps.Acquire(ctx, 1); err != nil {
-		return nil, wire.Fail(wire.Code_BUSY, "%s is busy with other queries", r.coord.Self.Name)
+	if f := r.acquireStep(ctx); f != nil {
+		return nil, f
 	}
 	defer r.steps.Release(1)
 	e, f := eval.New(q)
