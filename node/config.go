@@ -68,8 +68,8 @@ type Config struct {
 	Zone   string
 	Weight int
 
-	// MemoryBytes is the size of the store's cache and memory table together.
-	// The default is 80 MiB; with less, more reads go to the disk.
+	// MemoryBytes is the size of the store's cache, digests and memory table
+	// together. The default is 80 MiB; with less, more reads go to the disk.
 	MemoryBytes int64
 	// HintBytes limits the disk space for writes that other members missed. Past
 	// it, they wait for repair, and the node stands in for no one. Negative

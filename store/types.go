@@ -117,8 +117,8 @@ type Options struct {
 	Files journal.Files
 	// Logger may be nil.
 	Logger *slog.Logger
-	// MemoryBytes is shared by the memory table and the cache, and scales the
-	// journal and Badger's buffers. Zero means DefaultMemoryBytes.
+	// MemoryBytes is shared by the memory table, the cache and the digests, and
+	// scales the journal and Badger's buffers. Zero means DefaultMemoryBytes.
 	MemoryBytes int64
 	// Damaged is called before damaged data is discarded; if it fails, nothing
 	// is. Calls come one at a time, also during Open, and the same damage may

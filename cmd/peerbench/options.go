@@ -67,7 +67,7 @@ a dimension that is given with it replaces the suite's own.`,
 	f.StringSliceVar(&given.faults, "faults", nil, "none, kill or freeze: what befalls the leader, or a Shoal node, a quarter into the measurement (default none)")
 	f.IntVar(&opts.Rounds, "rounds", 3, "turns that each system gets at each case")
 	f.DurationVar(&warmup, "warmup", 0, "unmeasured load before each measurement (default 1s; in a suite 500ms)")
-	f.DurationVar(&duration, "duration", 0, "length of each measurement (default 5s; in a suite 2s; with a fault 10s)")
+	f.DurationVar(&duration, "duration", 0, "length of each measurement (default 5s; in a suite 2s to 10s; with a fault 10s)")
 	// Not the temporary directory: that is often held in memory, where a sync is free.
 	f.StringVar(&opts.Dir, "data", "/var/tmp", "existing directory, on the disk to measure, to make a scratch directory in")
 	f.StringVar(&opts.Shoal, "shoal", "", "shoal program to run (default: build it from this checkout)")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,17 +18,21 @@ type suite struct {
 const cachedSuite = "cached"
 
 func allSuites() []suite {
-	writing, kinds := []string{"writes", "50/50"}, []string{"random", "text"}
+	writing := []string{"writes", "50/50"}
+	// Where data goes to the disk in bulk, a measurement must be long enough to pay
+	// for some compactions.
+	long, longer := new(4*time.Second), new(10*time.Second)
 	return []suite{
 		{cachedSuite, []shape{{workloads: []string{"writes", "50/50", "reads", readsAtOne}}}},
 		{"one-caller", []shape{{callers: []int{1}, workloads: []string{"writes", "reads", readsAtOne}}}},
 		{"16-callers", []shape{{callers: []int{16}}}},
 		{"zipfian", []shape{{distributions: []string{"zipfian"}, workloads: writing}}},
-		{"new-keys", []shape{{workloads: []string{"inserts"}}}},
-		{"million", []shape{{keys: []int{1_000_000}}}},
+		{"new-keys", []shape{{workloads: []string{"inserts"}, duration: long}}},
+		{"million", []shape{{keys: []int{1_000_000}, workloads: writing, duration: longer}, {keys: []int{1_000_000}, workloads: []string{"reads"}}}},
 		{"values", []shape{
-			{valueBytes: []int{4 << 10, 64 << 10}, kinds: kinds, workloads: writing},
-			{valueBytes: []int{1 << 20}, kinds: kinds, workloads: writing, callers: []int{16}},
+			{valueBytes: []int{4 << 10, 64 << 10}, workloads: writing, duration: long},
+			{valueBytes: []int{4 << 10, 64 << 10}, kinds: []string{"text"}, workloads: []string{"writes"}, duration: long},
+			{valueBytes: []int{1 << 20}, kinds: []string{"random", "text"}, workloads: []string{"50/50"}, callers: []int{16}, duration: long},
 		}},
 		// YCSB's records are ten fields of 100 bytes.
 		{"ycsb", []shape{{valueBytes: []int{1000}, workloads: []string{"ycsb-a", "ycsb-b", "ycsb-c", "ycsb-d", "ycsb-e", "ycsb-f"}}}},
@@ -101,12 +106,7 @@ func (s shape) cases(suite string, given shape) []benchCase {
 	for i := range all {
 		c := &all[i]
 		c.Warmup, c.Duration = c.usualTimes()
-		if given.warmup != nil {
-			c.Warmup = *given.warmup
-		}
-		if given.duration != nil {
-			c.Duration = *given.duration
-		}
+		c.Warmup, c.Duration = *cmp.Or(given.warmup, s.warmup, &c.Warmup), *cmp.Or(given.duration, s.duration, &c.Duration)
 	}
 	return all
 }
