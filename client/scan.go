@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"errors"
 	"iter"
 	"sync"
 	"time"
@@ -44,13 +45,16 @@ func (b *Bucket) Keys(ctx context.Context, prefix string, options ...ReadOption)
 // firstPageEntries keeps a scan that stops early cheap.
 const firstPageEntries = 100
 
+// errUnwanted ends the page that was being read ahead, which to a Hook is no failure.
+var errUnwanted = errors.New("the scan has been left")
+
 func (b *Bucket) scan(ctx context.Context, prefix, after string, s settings, keysOnly bool, each func(*wire.Entry) bool) error {
 	body := &wire.ScanRequest{Bucket: b.name, Prefix: []byte(prefix), After: []byte(after), KeysOnly: keysOnly}
 	body.Limit = uint32(min(cmp.Or(s.limit, firstPageEntries), wire.MaxPageEntries))
 	var ahead sync.WaitGroup
 	defer ahead.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(errUnwanted)
 
 	var next *wire.Page
 	var err error
@@ -92,7 +96,7 @@ func (b *Bucket) page(ctx context.Context, body *wire.ScanRequest, s settings, p
 	if body.Consistency, f = s.consistency(s.read); f == nil {
 		f = b.fetchPage(ctx, body, page)
 	}
-	if f != nil {
+	if f != nil && !errors.Is(context.Cause(ctx), errUnwanted) {
 		return b.client.explain(ctx, "scan", string(body.Prefix), f)
 	}
 	return nil

@@ -57,12 +57,12 @@ func (s *Store) discard(id []byte) error {
 		return err
 	}
 	defer at.mu.Unlock()
-	e, _, _ := s.load(held, id) // a failure leaves e nil
-	if r, _ := decode(e); !r.Empty() || held.changed() && e.Deleted() {
+	e, seq, err := s.load(held, id)
+	if item, _ := itemOf(Key{}, e, seq, err); !item.Record.Empty() || held.changed() && e.Deleted() {
 		return nil
 	}
 	deletion := at.encode(id, vclock.Record{})
-	seq, err := s.journal.Append(deletion)
+	seq, err = s.journal.Append(deletion)
 	if err == nil {
 		s.install(at, held, slot{entry: deletion, seq: seq, replaces: disk.Unknown}, vclock.Digest{})
 	}

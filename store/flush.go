@@ -105,14 +105,13 @@ func (s *Store) flush(room disk.Room) error {
 	// change through applied, or a later one of the same key.
 	journaled, applied := s.backlog.journal.Load(), s.journal.Last()
 	s.arrivals.rotate()
-	var writes []disk.Write
+	count := 0
+	s.eachShard(func(sh *shard) { count += len(sh.changedHashes) })
+	writes := make([]disk.Write, 0, count+count/8)
 	s.eachShard(func(sh *shard) {
 		for c := range sh.changes() {
 			c.taken = true
 			writes = append(writes, disk.Write{Entry: c.entry, Replaces: int(c.replaces)})
-		}
-		if sh == &s.shards[0] {
-			writes = slices.Grow(writes, len(writes)*shardCount) // shards are much alike
 		}
 	})
 	err := s.journal.Wait(s.journal.Last())
@@ -135,16 +134,18 @@ func (s *Store) flush(room disk.Room) error {
 // retire leaves the changes that were flushed, and still stand, to the cache.
 func (s *Store) retire(sh *shard) {
 	var freed int64
-	sh.removeIf(func(c *slot) bool {
-		if !c.taken {
-			return false
+	taken := func(c *slot) bool { return c.taken }
+	sh.changedHashes = slices.DeleteFunc(sh.changedHashes, func(hash uint64) bool {
+		for i := sh.search(hash, taken); i >= 0; i = sh.search(hash, taken) {
+			c := &sh.slots[i]
+			if freed += changeCost(c.entry); c.entry.Deleted() {
+				sh.remove(i)
+			} else {
+				*c = slot{entry: c.entry, hash: hash, used: c.used}
+				sh.cachedBytes += cachedCost(c.entry)
+			}
 		}
-		if freed += changeCost(c.entry); c.entry.Deleted() {
-			return true
-		}
-		*c = slot{entry: c.entry, hash: c.hash, used: c.used}
-		sh.cachedBytes += cachedCost(c.entry)
-		return false
+		return sh.search(hash, (*slot).changed) < 0
 	})
 	s.backlog.memory.Add(-freed)
 }

@@ -57,15 +57,11 @@ func (s *Store) acquire(k Key, at place, id []byte, keep bool) (Item, found, err
 		return Item{}, found{}, err
 	}
 	e, seq, err := s.load(held, id)
-	var r vclock.Record
-	if err == nil {
-		r, err = decode(e)
-	}
+	item, err := itemOf(k, e, seq, err)
 	if err != nil {
 		at.mu.Unlock()
 		return Item{}, found{}, s.met(err, string(id))
 	}
-	item := Item{k, r, e.Encoded(), seq}
 	switch {
 	case !keep:
 		return item, found{held, e}, nil
@@ -99,25 +95,26 @@ func (s *Store) unsynced(seq Seq) Seq {
 	return seq
 }
 
-// present turns the outcome of a read into an item, and deals with any damage.
-// No lock may be held.
+// present is itemOf, and deals with any damage. No lock may be held.
 func (s *Store) present(k Key, e disk.Entry, seq Seq, err error) (Item, error) {
-	if err == nil {
-		var r vclock.Record
-		if r, err = decode(e); err == nil {
-			return Item{k, r, e.Encoded(), seq}, nil
-		}
+	item, err := itemOf(k, e, seq, err)
+	if err != nil {
+		err = s.met(err, string(k.appendID(nil)))
 	}
-	return Item{}, s.met(err, string(k.appendID(nil)))
+	return item, err
 }
 
-func decode(e disk.Entry) (vclock.Record, error) {
-	if e.Deleted() {
-		return vclock.Record{}, nil
+// itemOf decodes the outcome of a load.
+func itemOf(k Key, e disk.Entry, seq Seq, err error) (Item, error) {
+	switch {
+	case err != nil:
+		return Item{}, err
+	case e.Deleted():
+		return Item{Key: k, Seq: seq}, nil
 	}
 	r, err := vclock.Decode(e.Encoded())
 	if err != nil {
-		return r, &disk.Fault{ID: string(e.ID()), Cause: fmt.Errorf("the record %q: %w", e.ID(), err)}
+		return Item{}, &disk.Fault{ID: string(e.ID()), Cause: fmt.Errorf("the record %q: %w", e.ID(), err)}
 	}
-	return r, nil
+	return Item{k, r, e.Encoded(), seq}, nil
 }

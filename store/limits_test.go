@@ -156,6 +156,53 @@ func TestOverwritesOfLargeValuesDoNotPileUp(t *testing.T) {
 	})
 }
 
+// Badger would pick only the large file, and find too little of it dead.
+func TestALargeValueLogDoesNotHoldBackSmallOnes(t *testing.T) {
+	const large, small = 200, 8000
+	inBubble(t, 20<<20, func(t *testing.T, r *rig) {
+		r.fill(large, 128<<10)
+		r.reopen() // which ends the file
+		for i := range small {
+			r.put(key(large+i), filled(i, 2000))
+			if r.Crowded() {
+				r.pass(time.Second)
+			}
+		}
+		r.pass(20 * time.Second)
+		for i := large * 4 / 5; i < large+small; i++ {
+			_, err := r.Update(key(i), purge)
+			must(t, err)
+		}
+		if r.pass(time.Minute); r.Stats().DiskBytes > large*128<<10 {
+			t.Errorf("afterwards: %+v", r.Stats())
+		}
+		r.want(key(0), filled(0, 128<<10))
+	})
+}
+
+func TestAFullDiskGetsBackWhatAFewDeletesFree(t *testing.T) {
+	const keys, size = 5000, 4000
+	for _, restart := range []bool{false, true} {
+		inBubble(t, 20<<20, func(t *testing.T, r *rig) {
+			r.fill(keys, size)
+			r.pass(time.Minute)
+			for i := range keys * 3 / 10 {
+				_, err := r.Update(key(i*10/3), purge)
+				must(t, err)
+			}
+			if restart { // after the compaction that counted the garbage
+				r.pass(time.Minute)
+				r.reopen()
+			}
+			r.disk.Fill(store.FullMarkBytes - 1)
+			if r.pass(time.Minute); r.Stats().DiskBytes > keys*size*8/10 {
+				t.Errorf("with a restart (%v): %+v", restart, r.Stats())
+			}
+			r.want(key(1), filled(1, size))
+		})
+	}
+}
+
 func TestSpaceComesBack(t *testing.T) {
 	for name, c := range map[string]struct{ keys, size int }{
 		"in tables": {20_000, 900}, "in the value log": {700, 64 << 10},

@@ -2,6 +2,7 @@ package store
 
 import (
 	"hash/maphash"
+	"iter"
 	"math/rand/v2"
 	"sync"
 
@@ -15,8 +16,24 @@ const shardCount = 256
 type shard struct {
 	mu sync.Mutex
 	table
-	cachedBytes int64
-	scratch     []byte
+	// changedHashes has each hash of a change once, so that finding the changes
+	// takes no walk through the cache.
+	changedHashes []uint64
+	cachedBytes   int64
+	scratch       []byte
+}
+
+// changes yields the slots that are changes.
+func (sh *shard) changes() iter.Seq[*slot] {
+	return func(yield func(*slot) bool) {
+		for _, hash := range sh.changedHashes {
+			for i := range sh.alike(hash) {
+				if s := &sh.slots[i]; s.changed() && !yield(s) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // These are the memory that a slot takes beyond its entry. A change also has a
@@ -78,6 +95,9 @@ func (s *Store) install(at place, held *slot, next slot, digest vclock.Digest) {
 	next.hash = at.hash
 	if next.replaces <= 0 && !next.entry.Deleted() && (!held.changed() || held.entry.Deleted()) {
 		s.arrivals.add(string(next.entry.ID()))
+	}
+	if !held.changed() && at.search(at.hash, (*slot).changed) < 0 {
+		at.changedHashes = append(at.changedHashes, at.hash)
 	}
 	grown := changeCost(next.entry)
 	switch {

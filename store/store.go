@@ -230,6 +230,6 @@ func (s *Store) Close() error {
 		}
 	}
 	err = cmp.Or(err, s.journal.Close(), s.db.Close())
-	s.eachShard(func(sh *shard) { sh.table, sh.cachedBytes = table{}, 0 })
+	s.eachShard(func(sh *shard) { sh.table, sh.changedHashes, sh.cachedBytes = table{}, nil, 0 })
 	return err
 }

@@ -50,11 +50,8 @@ func (t *table) after(i int) int {
 
 // find returns the slot of id, or nil.
 func (t *table) find(hash uint64, id []byte) *slot {
-	if t.count == 0 {
-		return nil
-	}
-	for i := t.home(hash); t.slots[i].entry != nil; i = t.after(i) {
-		if s := &t.slots[i]; s.hash == hash && bytes.Equal(s.entry.ID(), id) {
+	for i := range t.alike(hash) {
+		if s := &t.slots[i]; bytes.Equal(s.entry.ID(), id) {
 			return s
 		}
 	}
@@ -106,22 +103,26 @@ func (t *table) resize() {
 	}
 }
 
-// removeIf calls gone for every slot at least once, and frees those that it picks.
-func (t *table) removeIf(gone func(*slot) bool) {
-	for i := range t.slots {
-		for t.slots[i].entry != nil && gone(&t.slots[i]) {
-			t.remove(i)
+// alike yields the indexes of the slots that have a hash, nearly always one.
+func (t *table) alike(hash uint64) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		if t.count == 0 {
+			return
 		}
-	}
-}
-
-// changes yields the slots that are changes.
-func (t *table) changes() iter.Seq[*slot] {
-	return func(yield func(*slot) bool) {
-		for i := range t.slots {
-			if s := &t.slots[i]; s.changed() && !yield(s) {
+		for i := t.home(hash); t.slots[i].entry != nil; i = t.after(i) {
+			if t.slots[i].hash == hash && !yield(i) {
 				return
 			}
 		}
 	}
+}
+
+// search returns the index of a slot that has a hash and passes a test, or -1.
+func (t *table) search(hash uint64, test func(*slot) bool) int {
+	for i := range t.alike(hash) {
+		if test(&t.slots[i]) {
+			return i
+		}
+	}
+	return -1
 }

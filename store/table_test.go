@@ -28,10 +28,9 @@ func TestATableBehavesLikeAMap(t *testing.T) {
 				}
 			},
 			"remove": func(t *rapid.T) {
-				gone := rapid.SliceOfN(rapid.Bool(), keys, keys).Draw(t, "gone")
-				got.removeIf(func(s *slot) bool { return gone[s.replaces] })
-				for key := range keys {
-					if gone[key] {
+				for _, key := range rapid.SliceOf(rapid.IntRange(0, keys-1)).Draw(t, "keys") {
+					if want[key] {
+						got.remove(got.search(hashOf(key), func(s *slot) bool { return int(s.replaces) == key }))
 						delete(want, key)
 					}
 				}

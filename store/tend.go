@@ -3,6 +3,8 @@ package store
 import (
 	"errors"
 	"time"
+
+	"github.com/shoal/shoal/store/internal/disk"
 )
 
 const (
@@ -17,6 +19,10 @@ const (
 	// waits for more garbage, unless the disk is full.
 	busyChanges      = 10_000
 	busyGarbageBytes = 256 << 20
+	// A value-log file is rewritten when this share of it is garbage, or on a full
+	// disk the second.
+	collectRatio     = 0.4
+	fullCollectRatio = 0.05
 )
 
 // tendLoop does the long work on Badger's files.
@@ -50,25 +56,42 @@ func (s *Store) tendLoop() {
 
 // reclaim gives the space of replaced and deleted records back.
 func (s *Store) reclaim(busy bool) error {
-	garbage := s.db.Garbage()
-	if garbage >= minGarbageBytes && (s.full(0) || (!busy || garbage >= busyGarbageBytes) && garbage >= s.db.Size()/garbageShare) {
-		// Rotate makes reads wait while it compacts level 0, so that is emptied first.
-		if err := s.db.Compact(s.roomWhileOpen); err != nil {
+	garbage, full := s.db.Garbage(), s.full(0)
+	if garbage < minGarbageBytes || !full && (busy && garbage < busyGarbageBytes || garbage < s.db.Size()/garbageShare) {
+		// Garbage that is too new waits for more to join it, unless the disk is full.
+		if err := s.collect(full); !errors.Is(err, disk.ErrUnsettled) {
 			return err
-		}
-		s.writing.take()
-		err := s.db.Rotate(s.roomWhileOpen)
-		s.writing.give()
-		if err != nil {
-			return err
-		}
-		if err := s.db.Compact(s.roomWhileOpen); err != nil {
-			return err
+		} else if !full {
+			return nil
 		}
 	}
-	for {
+	// Rotate makes reads wait while it compacts level 0, so that is emptied first.
+	if err := s.db.Compact(s.roomWhileOpen); err != nil {
+		return err
+	}
+	s.writing.take()
+	err := s.db.Rotate(s.roomWhileOpen)
+	s.writing.give()
+	if err != nil {
+		return err
+	}
+	if err := s.db.Compact(s.roomWhileOpen); err != nil {
+		return err
+	}
+	if err := s.collect(full); !errors.Is(err, disk.ErrUnsettled) {
+		return err
+	}
+	return nil
+}
+
+func (s *Store) collect(full bool) error {
+	ratio := collectRatio
+	if full {
+		ratio = fullCollectRatio
+	}
+	for files := s.db.Collector(ratio); ; {
 		s.writing.take() // Badger's collection races with commits
-		found, err := s.db.Collect(s.roomWhileOpen)
+		found, err := files.Collect(s.roomWhileOpen)
 		s.writing.give()
 		if !found {
 			return err

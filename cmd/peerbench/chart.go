@@ -19,16 +19,24 @@ func chartX(ratio float64) float64 {
 	return axisLeft + doubling*math.Log2(min(max(ratio, leastRatio), mostRatio)/leastRatio)
 }
 
-// strongestPeers has a row for each case: that of etcd or NATS KV, whichever did
+// A bar is incomplete if some system could not finish a round of its case.
+type bar struct {
+	row
+	incomplete bool
+}
+
+// strongestPeers has a bar for each case: the row of etcd or NATS KV, whichever did
 // better. Its ratio is zero if there is nothing to compare.
-func strongestPeers(rows []row) (best []row) {
+func strongestPeers(rows []row) (best []bar) {
 	for _, r := range rows {
 		if len(best) == 0 || best[len(best)-1].benchCase != r.benchCase {
-			best = append(best, row{benchCase: r.benchCase})
+			best = append(best, bar{row: row{benchCase: r.benchCase}})
 		}
-		if last := &best[len(best)-1]; (r.system == "etcd" || r.system == "nats") && r.merit() > last.merit() {
-			*last = r
+		last := &best[len(best)-1]
+		if (r.system == "etcd" || r.system == "nats") && r.merit() > last.merit() {
+			last.row = r
 		}
+		last.incomplete = last.incomplete || len(r.failures) > 0
 	}
 	return best
 }
@@ -42,7 +50,7 @@ func chart(rows []row) string {
 	draw(`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" font-family="sans-serif" font-size="12" fill="#222">`, chartWidth, bottom+30)
 	draw(`<rect width="100%%" height="100%%" fill="#fff"/>`)
 	draw(`<text x="16" y="24" font-size="16" font-weight="bold">Shoal against the better of etcd and NATS KV</text>`)
-	draw(`<text x="16" y="43" fill="#555">Ratio of medians, in requests per second unless another figure is named. To the right of 1x Shoal is better.</text>`)
+	draw(`<text x="16" y="43" fill="#555">Ratio of medians, in requests per second unless another figure is named. Right of 1x Shoal is better. A * marks a failed round.</text>`)
 	for i, r := range peers {
 		y := chartTop + lineHeight*i
 		if i > 0 && r.Suite != peers[i-1].Suite {
@@ -52,6 +60,9 @@ func chart(rows []row) string {
 		label := "no result"
 		if r.ratio > 0 {
 			label = r.ratioText() + " vs " + r.system
+			if r.incomplete {
+				label += " *"
+			}
 			from, to := chartX(min(r.ratio, 1)), chartX(max(r.ratio, 1))
 			draw(`<rect x="%.1f" y="%d" width="%.1f" height="%d" fill="%s"/>`, from, y+3, to-from, lineHeight-6, barColour(r.ratio))
 		}

@@ -11,6 +11,8 @@
 //     system runs at a time: the others' processes are stopped and the disk is
 //     synced, so background work waits for its own system's next turn. A turn
 //     begins once the cluster is ready again, and its cases follow with no pause.
+//     Work that a system defers counts only if it falls within a measurement, so
+//     those with many writes are the longest.
 //   - Cases that insert keys are kept apart from those that do not, and each
 //     fault gets a new cluster.
 //   - The -http and -grpc systems race one interface against its like, with the

@@ -25,7 +25,7 @@ const (
 func shoalSystem() system {
 	return system{
 		Name:   shoalName,
-		Setup:  "Shoal at its defaults (N=3, Quorum, synced), one client",
+		Setup:  "Shoal at its defaults (N=3, Quorum, synced), one client; built with its CPU profile, and run with GOGC=400 and at least 8 threads; 3 copies at any number of nodes",
 		Writes: "synced on 2 of 3 owners; not linearizable",
 		Reads:  "from 2 of 3 owners, so they see every acknowledged write; in " + readsAtOne + ", from one owner",
 		start:  startShoal(connectShoal),

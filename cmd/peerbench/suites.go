@@ -19,11 +19,11 @@ const cachedSuite = "cached"
 
 func allSuites() []suite {
 	writing := []string{"writes", "50/50"}
-	// Where data goes to the disk in bulk, a measurement must be long enough to pay
-	// for some compactions.
+	// With many writes, a measurement must be long enough to pay for some flushes
+	// and compactions.
 	long, longer := new(4*time.Second), new(10*time.Second)
 	return []suite{
-		{cachedSuite, []shape{{workloads: []string{"writes", "50/50", "reads", readsAtOne}}}},
+		{cachedSuite, []shape{{workloads: writing, duration: longer}, {workloads: []string{"reads", readsAtOne}}}},
 		{"one-caller", []shape{{callers: []int{1}, workloads: []string{"writes", "reads", readsAtOne}}}},
 		{"16-callers", []shape{{callers: []int{16}}}},
 		{"zipfian", []shape{{distributions: []string{"zipfian"}, workloads: writing}}},
@@ -35,7 +35,10 @@ func allSuites() []suite {
 			{valueBytes: []int{1 << 20}, kinds: []string{"random", "text"}, workloads: []string{"50/50"}, callers: []int{16}, duration: long},
 		}},
 		// YCSB's records are ten fields of 100 bytes.
-		{"ycsb", []shape{{valueBytes: []int{1000}, workloads: []string{"ycsb-a", "ycsb-b", "ycsb-c", "ycsb-d", "ycsb-e", "ycsb-f"}}}},
+		{"ycsb", []shape{
+			{valueBytes: []int{1000}, workloads: []string{"ycsb-a", "ycsb-f"}, duration: long},
+			{valueBytes: []int{1000}, workloads: []string{"ycsb-b", "ycsb-c", "ycsb-d", "ycsb-e"}},
+		}},
 		{"five-nodes", []shape{{nodes: []int{5}}}},
 		{kill, []shape{{faults: []string{kill}, keys: []int{5000}, workloads: []string{"50/50"}}}},
 		{freeze, []shape{{faults: []string{freeze}, keys: []int{5000}, workloads: []string{"50/50"}}}},

@@ -83,16 +83,19 @@ func (f *benchFlags) run(ctx context.Context, s *session, _ []string) (err error
 	notef(s.cmd, "Using the scratch bucket %s.", name)
 
 	bucket := s.client.Bucket(name)
+	measured := bucket.With(s.consistency(s.cmd.Flags())...)
 	if err := f.fill(ctx, s, bucket, data); err != nil {
 		return err
 	}
 	plan.Timeout = s.timeout
-	plan.MayLag = s.level == client.One || s.level == client.Any || s.r > 0 || s.w > 0 || s.sloppy
+	if plan.MayLag, err = mayLag(ctx, s.client, name, measured); err != nil {
+		return err
+	}
 	began, total := time.Now(), plan.Warmup+plan.Duration
 	progress := startMeter(s.cmd, func(struct{}) string {
 		return bar(int64(time.Since(began)/time.Millisecond), total.Milliseconds()) + f.workload
 	})
-	result, err := load.Run(ctx, shoalstore.Store{Bucket: bucket.With(s.consistency(s.cmd.Flags())...)}, data, plan)
+	result, err := load.Run(ctx, shoalstore.Store{Bucket: measured}, data, plan)
 	if progress.stop(); err != nil {
 		return err
 	}
@@ -156,4 +159,16 @@ func dropScratch(ctx context.Context, s *session, name string) error {
 		return nil
 	}
 	return fmt.Errorf("the scratch bucket may be left; remove it with \"%s\": %w", s.suggest("bucket", []string{"drop", "--force"}, name), err)
+}
+
+// mayLag reports whether a read through b may miss an acknowledged write.
+func mayLag(ctx context.Context, c *client.Client, name string, b *client.Bucket) (bool, error) {
+	buckets, err := c.Buckets(ctx)
+	for _, listed := range buckets {
+		if owners := int(listed.N); listed.Name == name {
+			s := b.Settings(owners)
+			return s.Sloppy || s.R+s.W <= owners, nil
+		}
+	}
+	return true, err
 }

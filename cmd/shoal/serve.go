@@ -60,7 +60,7 @@ its keys and exits by itself, with status 0.`,
 	flags.StringVar(&cfg.Zone, "zone", "", "the `name` of its failure zone; a key's owners are spread over zones")
 	flags.Var((*count)(&cfg.Weight), "weight", "its share of the keys beside the others', from 1 to 100 (default 1)")
 	memory := defaultMemory
-	flags.Var(&memory, "memory", "the memory for the whole process, from 96MB; with more, more keys are cached")
+	flags.Var(&memory, "memory", "the memory to aim to stay within, from 96MB; with more, more keys are cached")
 	flags.Var((*byteLimit)(&cfg.HintBytes), "hint-bytes", "the most to keep in hints for members that are down, or off")
 	flags.Var(period{&cfg.RepairInterval, true}, "repair-interval", "the pause between exchanges with each other owner, or off")
 	flags.Var(period{&cfg.EpochInterval, false}, "epoch-interval", "the least time between epochs, which free the space of deleted keys")

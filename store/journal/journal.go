@@ -52,7 +52,7 @@ func start(disk *segments) *Journal {
 }
 
 // Append adds an entry, which must not change afterwards, and returns its
-// number. A sync follows once the one in progress has ended.
+// number. A sync follows the one in progress, within a millisecond of its end.
 func (j *Journal) Append(entry []byte) (Seq, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()

@@ -58,6 +58,9 @@ func (a *Admin) changeBucket(ctx context.Context, name string, change cluster.Ch
 func (a *Admin) CreateBucket(ctx context.Context, q *wire.CreateBucketRequest) (*wire.Bucket, error) {
 	change := cluster.CreateBucket(q.Bucket, q.MayExist)
 	denied := auth.PassOf(ctx).Check(grant.OnKeys(grant.Admin, q.Bucket.GetName(), nil))
+	if denied != nil && !q.MayExist {
+		return nil, denied
+	}
 	doubt := a.Roster.Refresh(ctx)
 	// Every start of a service may ask this, so it works without a majority too,
 	// and with any token for the bucket.

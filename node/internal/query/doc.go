@@ -1,7 +1,8 @@
 // Package query runs a query on the members that hold its keys. Any member
 // coordinates. It gives each partition to one owner, which goes through its
 // share in key order, one short step for each call, and sends back only matches
-// or partial results. Package eval beneath it has the expressions.
+// or partial results. Package eval beneath it has the expressions. A query whose
+// keys fit in one short page of a scan takes no steps: its coordinator evaluates it.
 //
 // The invariants:
 //

@@ -33,6 +33,9 @@ type engine struct {
 	*badger.DB
 	dir string
 	log *badgerLog
+	// No record in level 0 or the memory table points into a value-log file whose
+	// number is below settledBelow.
+	settledBelow uint64
 }
 
 func badgerOptions(dir string, memTableBytes int64, log *badgerLog) badger.Options {
@@ -54,7 +57,7 @@ func badgerOptions(dir string, memTableBytes int64, log *badgerLog) badger.Optio
 	// A value must fit in one value-log file, but only whole files are ever
 	// reclaimed, so the count of entries is what ends most of them.
 	o.ValueThreshold = valueLogThreshold
-	o.ValueLogFileSize = MaxRecordBytes + 1 + trailerSize
+	o.ValueLogFileSize = MaxRecordBytes + framingSize
 	o.ValueLogMaxEntries = uint32(min(memTableBytes>>10, 2048))
 	return o
 }
@@ -63,7 +66,7 @@ func openEngine(dir string, o Options, compact bool) (e *engine, err error) {
 	defer catch(&err)
 	// A kill can leave a log file that is still, or already, empty. Badger
 	// fails on those.
-	for _, suffix := range []string{".mem", ".vlog"} {
+	for _, suffix := range []string{".mem", logSuffix} {
 		eachFile(dir, suffix, func(path string, info fs.FileInfo) {
 			if info.Size() == 0 {
 				err = errors.Join(err, os.Remove(path))

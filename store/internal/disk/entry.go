@@ -24,6 +24,7 @@ const (
 const (
 	recordFormat = 1
 	trailerSize  = 8
+	framingSize  = 1 + trailerSize
 )
 
 const (
@@ -86,7 +87,7 @@ type Entry []byte
 
 // MaxEntrySize is an upper bound on what AppendEntry adds.
 func MaxEntrySize(id []byte, r vclock.Record) int {
-	return idLengthSize + len(id) + 1 + r.MaxEncodedSize() + trailerSize
+	return idLengthSize + len(id) + r.MaxEncodedSize() + framingSize
 }
 
 // AppendEntry builds an entry in the empty buffer b.
@@ -108,7 +109,7 @@ func beginEntry(b, id []byte) []byte {
 // Wellformed reports whether e's other methods can be called.
 func (e Entry) Wellformed() bool {
 	return len(e) >= idLengthSize && e.idEnd() <= len(e) && isID(string(e.ID())) &&
-		(e.Deleted() || len(e.stored()) > 1+trailerSize)
+		(e.Deleted() || len(e.stored()) > framingSize)
 }
 
 func (e Entry) idEnd() int     { return idLengthSize + int(binary.LittleEndian.Uint16(e)) }
@@ -132,7 +133,7 @@ func (e Entry) Encoded() []byte {
 // unseal copies a stored record into an entry. It returns nil if the record
 // fails its checksum.
 func unseal(id, stored []byte) Entry {
-	if len(stored) <= 1+trailerSize {
+	if len(stored) <= framingSize {
 		return nil
 	}
 	e := Entry(append(beginEntry(make([]byte, 0, idLengthSize+len(id)+len(stored)), id), stored...))

@@ -2,10 +2,6 @@ package disk
 
 import (
 	"encoding/binary"
-	"errors"
-	"io/fs"
-
-	"github.com/dgraph-io/badger/v4"
 )
 
 // Badger frees a replaced record only when a compaction happens to meet both
@@ -13,12 +9,8 @@ import (
 // value-log pointers are too small to push. So the DB counts the garbage that
 // they leave, and forces the steps: Rotate, Compact, Collect.
 
-const (
-	// A value-log file is rewritten when this share of it is garbage.
-	collectRatio = 0.4
-	// The value-log file in use is ended early if it is larger than this.
-	sealBytes = 32 << 20
-)
+// The value-log file in use is ended early if it is larger than this.
+const sealBytes = 256 << 10
 
 // Garbage estimates the bytes that Rotate, Compact and Collect would free. It
 // is zero while a view is pinned, as that keeps old versions alive.
@@ -29,15 +21,14 @@ func (db *DB) Garbage() int64 {
 	return db.garbage.Load()
 }
 
-// Rotate moves Badger's memory table into its tables, and ends a large
-// value-log file. Badger has no call for either, but dropping a prefix does the
+// Rotate moves Badger's memory table into its tables, and ends the value-log
+// file in use. Badger has no call for either, but dropping a prefix does the
 // first, and a transaction with enough values does the second. Reads of Badger
 // wait while level 0 is compacted.
 func (db *DB) Rotate(room Room) error {
 	e := db.engine
 	defer e.log.hurry()()
-	var active int64
-	eachFile(e.dir, ".vlog", func(_ string, info fs.FileInfo) { active = allocated(info) })
+	_, active := e.activeLog()
 	count, filler := uint32(1), []byte{0}
 	if active > sealBytes {
 		count, filler = e.Opts().ValueLogMaxEntries+1, make([]byte, valueLogThreshold)
@@ -55,7 +46,11 @@ func (db *DB) Rotate(room Room) error {
 	db.garbage.Store(0)
 	// A compaction keeps every version that the oldest open view could need.
 	db.publish(e)
-	return e.DropPrefix([]byte{fillerTag})
+	if err := e.DropPrefix([]byte{fillerTag}); err != nil {
+		return err
+	}
+	e.settledBelow, _ = e.activeLog()
+	return nil
 }
 
 type interruption struct{ error }
@@ -83,16 +78,4 @@ func (db *DB) Compact(room Room) (err error) {
 		}
 	}()
 	return e.Flatten(1)
-}
-
-// Collect rewrites one value-log file that compactions have found to be largely
-// garbage, and reports whether there was one.
-func (db *DB) Collect(room Room) (found bool, err error) {
-	if err := room(0); err != nil {
-		return false, err
-	}
-	if err = db.engine.RunValueLogGC(collectRatio); errors.Is(err, badger.ErrNoRewrite) {
-		return false, nil
-	}
-	return err == nil, err
 }

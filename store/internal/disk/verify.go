@@ -9,11 +9,14 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
+	"sync/atomic"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/table"
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 )
 
@@ -58,18 +61,31 @@ func checkTables(dir string) (unopenable []uint64, damage error) {
 	if err != nil {
 		return nil, err
 	}
-	var checked int64
-	for _, id := range slices.Backward(slices.Sorted(maps.Keys(manifest.Tables))) {
-		size, err := checkTable(dir, id, false)
-		if err != nil {
+	ids := slices.Sorted(maps.Keys(manifest.Tables))
+	slices.Reverse(ids)
+	inIndex, inBlocks := make([]error, len(ids)), make([]error, len(ids))
+	var checks errgroup.Group
+	checks.SetLimit(runtime.GOMAXPROCS(0))
+	var checked atomic.Int64
+	for i, id := range ids {
+		checks.Go(func() error {
+			var size int64
+			if size, inIndex[i] = checkTable(dir, id, false); inIndex[i] == nil && checked.Add(size) <= openCheckBytes {
+				_, inBlocks[i] = checkTable(dir, id, true)
+			}
+			if err := cmp.Or(inIndex[i], inBlocks[i]); err != nil && environmental(err) {
+				return err
+			}
+			return nil
+		})
+	}
+	if err := checks.Wait(); err != nil {
+		return nil, err
+	}
+	for i, id := range ids {
+		if damage = cmp.Or(damage, inIndex[i], inBlocks[i]); inIndex[i] != nil {
 			unopenable = append(unopenable, id)
-		} else if checked += size; checked <= openCheckBytes {
-			_, err = checkTable(dir, id, true)
 		}
-		if err != nil && environmental(err) {
-			return nil, err
-		}
-		damage = cmp.Or(damage, err)
 	}
 	return unopenable, damage
 }

@@ -73,7 +73,7 @@ func (db *DB) Apply(writes []Write, applied journal.Seq, room Room) error {
 		}
 		// Ordinary compactions keep up with small records that are replaced
 		// by their like. They do not with the rest.
-		if size := len(write.Entry.Encoded()); write.Replaces >= valueLogThreshold || write.Replaces > 2*size {
+		if size := len(write.Entry.Encoded()); write.Replaces+framingSize >= valueLogThreshold || write.Replaces > 2*size {
 			db.garbage.Add(int64(write.Replaces))
 		}
 	}
