@@ -248,6 +248,7 @@ func TestRepliesThatAreNotReadAreDroppedThoseToWritesLast(t *testing.T) {
 				next.Method = c.method
 				endings = append(endings, r.start(next))
 			}
+			time.Sleep(gatherTime)
 			requests := r.arrived()
 			r.network.Cut(r.far, r.near)
 			reply := make(wire.Raw, size)
@@ -257,6 +258,7 @@ func TestRepliesThatAreNotReadAreDroppedThoseToWritesLast(t *testing.T) {
 			}
 			requests[last].Reply(new(wire.Raw("small")), nil)
 			r.network.Heal()
+			time.Sleep(gatherTime)
 			endings[c.room/size-1].wantReply(t, string(reply))
 			endings[last-1].wantFailure(t, c.code, "dropped")
 			endings[last].wantReply(t, "small")

@@ -209,11 +209,12 @@ func TestALeaverDeliversItsHintsBeforeItGoes(t *testing.T) {
 	tell(t, chaos.Config{Nodes: 4}, func(s story) {
 		const leaver = 3
 		keys := s.parked(leaver, func([]int) bool { return true })
-		s.Stop(leaver)
-		s.Heal()
+		// The write may still be on its way to an owner, and must find its disk full.
 		for _, i := range s.Others(leaver) {
 			s.FillDisk(i)
 		}
+		s.Stop(leaver)
+		s.Heal()
 		s.Restart(leaver)
 		s.BeginRemove(leaver)
 		if time.Sleep(10 * time.Second); s.Removed(leaver) {
