@@ -8,7 +8,7 @@ import (
 // These are within what one node takes at once. It refuses more as busy, and only
 // the Go client then waits.
 const (
-	scanCallers  = 32
+	scanCallers  = 24
 	queryCallers = 8
 )
 
