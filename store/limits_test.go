@@ -169,7 +169,8 @@ func TestALargeValueLogDoesNotHoldBackSmallOnes(t *testing.T) {
 			}
 		}
 		r.pass(20 * time.Second)
-		for i := large * 4 / 5; i < large+small; i++ {
+		// That leaves 35% of the large file dead, which is more than any small one holds.
+		for i := large * 65 / 100; i < large+small; i++ {
 			_, err := r.Update(key(i), purge)
 			must(t, err)
 		}
