@@ -77,7 +77,12 @@ func chooseCases(names []string, given shape) (cases []benchCase, err error) {
 				if err := c.check(); err != nil {
 					return nil, err
 				}
-				if !slices.Contains(cases, c) {
+				// Given workloads can leave two shapes with no difference but their length.
+				alike := func(other benchCase) bool {
+					other.Duration = c.Duration
+					return other == c
+				}
+				if !slices.ContainsFunc(cases, alike) {
 					cases = append(cases, c)
 				}
 			}
